@@ -1,0 +1,73 @@
+//! Subjects whose machine code runs on this CPU.
+//!
+//! A convention implements [`Machine`], which runs a case in the calling process. Fuzz targets
+//! use that directly; every other driver goes through [`Isolated`], which moves it into a worker.
+
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use arbitrary::Unstructured;
+
+use crate::subject::{Case, Selection, SweepPlan};
+use crate::verdict::Verdict;
+
+/// Machine code, with the oracle of its convention.
+pub trait Machine: Sync {
+    /// The convention's cases.
+    type Case: Case;
+    /// The stacks, registers and buffers of one thread.
+    type Executor;
+
+    /// See [`Subject::name`](crate::subject::Subject::name).
+    fn name(&self) -> String;
+
+    /// See [`Subject::selection`](crate::subject::Subject::selection).
+    fn selection(&self) -> Selection;
+
+    /// See [`Subject::sweep_plan`](crate::subject::Subject::sweep_plan).
+    fn sweep_plan(&self) -> SweepPlan;
+
+    /// Visits the cases of one batch of the plan, always in the same order, until told to stop.
+    fn sweep(
+        &self,
+        batch: usize,
+        visit: impl FnMut(&Self::Case) -> ControlFlow<()>,
+    ) -> ControlFlow<()>;
+
+    /// Decodes any bytes, or none, into a valid case that this subject can run.
+    fn generate(&self, bytes: &mut Unstructured) -> Self::Case;
+
+    /// Maps what running needs. After this, running must make no system call but for memory.
+    fn executor(&self) -> Result<Self::Executor>;
+
+    /// Runs `case` and judges it. This is the hot path, so it makes no text.
+    fn run(&self, executor: &mut Self::Executor, case: &Self::Case) -> Outcome;
+
+    /// Puts into words the run of `case` that `executor` has just made.
+    fn verdict(&self, executor: &mut Self::Executor, case: &Self::Case) -> Verdict;
+}
+
+/// A verdict without its text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The subject did what the model requires.
+    Agrees,
+    /// This subject cannot run the case.
+    NotRun,
+    /// It failed.
+    Fails {
+        /// Equal for failures with the same cause, so that only the first is put into words.
+        class: u32,
+        /// How the run ended.
+        death: Option<Death>,
+    },
+}
+
+/// Endings that are slow enough to be rationed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Death {
+    /// A fault or a system call: microseconds.
+    Signal,
+    /// A hang: milliseconds.
+    Hang,
+}
