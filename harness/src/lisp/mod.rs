@@ -1,1 +1,3 @@
-//! lisp
+//! Checks forms of the call-and-values subset of Common Lisp on a real CMUCL or SBCL.
+
+pub mod compiler;
