@@ -12,3 +12,6 @@ pub mod cmucl;
 pub mod ghci;
 pub mod haskell;
 pub mod lisp;
+pub mod shrink;
+mod text;
+pub mod word;

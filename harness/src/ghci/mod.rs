@@ -1,1 +1,3 @@
-//! ghci
+//! GHCi's frames, at machine level.
+
+pub mod compiler;
