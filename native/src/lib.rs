@@ -1,8 +1,14 @@
 //! Generates, loads and runs machine code. All of callcheck's `unsafe` is here, behind safe types.
 //!
 //! This crate does not depend on the model and shares no register table or decoder with it,
-//! because a mistake made in both would go unseen.
+//! because a mistake made in both would go unseen. On any host but x86_64 Linux it is empty.
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 pub mod cmucl;
+pub mod cpu;
+pub mod disassembly;
 pub mod ghci;
+pub mod memory;
 pub mod process;
+pub mod sandbox;
+pub mod worker;

@@ -1,0 +1,148 @@
+//! Reads machine code back, for reports and for analysis.
+
+use std::collections::BTreeMap;
+
+use iced_x86::{
+    Decoder, DecoderOptions, FlowControl, Formatter, Instruction, InstructionInfoFactory,
+    IntelFormatter, Register, SymbolResolver, SymbolResult,
+};
+
+use crate::cpu::{Gprs, Mode};
+use crate::memory::Code;
+
+/// Names for addresses.
+pub type Symbols = BTreeMap<u64, String>;
+
+/// Code in memory, seen as instructions.
+#[derive(Clone, Copy)]
+pub struct Disassembler<'a> {
+    /// The code.
+    pub code: &'a Code,
+    /// Its instruction set.
+    pub mode: Mode,
+    /// The names of its routines, and of what they refer to.
+    pub symbols: &'a Symbols,
+}
+
+impl Disassembler<'_> {
+    /// The instruction at `address`, if that is in the code.
+    pub fn decode(&self, address: u64) -> Option<Instruction> {
+        let addresses = Some(self.code.addresses()).filter(|it| it.contains(&address))?;
+        let bytes = &self.code.bytes()[(address - addresses.start) as usize..];
+        Some(Decoder::with_ip(self.mode.bits(), bytes, address, DecoderOptions::NONE).decode())
+    }
+
+    /// `address` as a symbol and an offset, where it can be.
+    pub fn locate(&self, address: u64) -> String {
+        match self.symbols.range(..=address).next_back() {
+            Some((&start, name)) if start == address => name.clone(),
+            Some((start, name)) if self.code.addresses().contains(&address) => {
+                format!("{name}+{:#x}", address - start)
+            }
+            _ => format!("{address:#x}"),
+        }
+    }
+
+    /// `instruction` in Intel syntax.
+    pub fn text(&self, instruction: &Instruction) -> String {
+        let mentioned = [
+            instruction.near_branch_target(),
+            instruction.memory_displacement64(),
+            instruction.try_immediate(1).unwrap_or_default(),
+        ];
+        let names = mentioned
+            .into_iter()
+            .filter(|at| self.code.addresses().contains(at) || self.symbols.contains_key(at))
+            .map(|at| (at, self.locate(at)));
+        let mut formatter =
+            IntelFormatter::with_options(Some(Box::new(Names(names.collect()))), None);
+        let options = formatter.options_mut();
+        options.set_hex_prefix("0x");
+        options.set_hex_suffix("");
+        options.set_uppercase_hex(false);
+        options.set_show_branch_size(false);
+        options.set_branch_leading_zeros(false);
+        options.set_space_after_operand_separator(true);
+        let mut text = String::new();
+        formatter.format(instruction, &mut text);
+        text
+    }
+
+    /// One line of a listing: where the instruction is, and what it is.
+    pub fn line(&self, address: u64) -> String {
+        let text = self.decode(address).map(|instruction| self.text(&instruction));
+        format!("{:<26} {}", self.locate(address), text.as_deref().unwrap_or("(not code)"))
+    }
+
+    /// The instructions that direct jumps, calls and falling through reach from `entries`, by
+    /// address. Those in `ends` are not entered.
+    pub fn reachable(
+        &self,
+        entries: impl IntoIterator<Item = u64>,
+        ends: &[u64],
+    ) -> BTreeMap<u64, Instruction> {
+        let mut found = BTreeMap::new();
+        let mut pending: Vec<_> = entries.into_iter().collect();
+        while let Some(address) = pending.pop() {
+            if found.contains_key(&address) || ends.contains(&address) {
+                continue;
+            }
+            if let Some(instruction) = self.decode(address) {
+                pending.extend(successors(&instruction));
+                found.insert(address, instruction);
+            }
+        }
+        found
+    }
+
+    /// Where the indirect jump at `address` goes, given the registers and a way to read memory.
+    pub fn jump_target(
+        &self,
+        address: u64,
+        gprs: &Gprs,
+        read: impl Fn(u64) -> Option<u64>,
+    ) -> Option<u64> {
+        let jump =
+            self.decode(address).filter(|it| it.flow_control() == FlowControl::IndirectBranch)?;
+        let value = |register: Register| {
+            Some(if register.is_gpr() { gprs[register.full_register().number()] } else { 0 })
+        };
+        if jump.op0_register() != Register::None {
+            return value(jump.op0_register());
+        }
+        jump.virtual_address(0, 0, |register, _, _| value(register)).and_then(read)
+    }
+}
+
+/// Where control can go from `instruction`, as far as the instruction itself says.
+pub fn successors(instruction: &Instruction) -> impl Iterator<Item = u64> + use<> {
+    use FlowControl::*;
+    let flow = instruction.flow_control();
+    let falls_through = matches!(flow, Next | ConditionalBranch | Call | IndirectCall);
+    let target = Some(instruction.near_branch_target()).filter(|&target| target != 0);
+    falls_through.then(|| instruction.next_ip()).into_iter().chain(target)
+}
+
+/// Whether any of `instructions` reads or changes the stack pointer.
+pub fn use_stack_pointer<'a>(mut instructions: impl Iterator<Item = &'a Instruction>) -> bool {
+    let mut factory = InstructionInfoFactory::new();
+    instructions.any(|instruction| {
+        let used = factory.info(instruction).used_registers();
+        used.iter().any(|used| used.register().full_register() == Register::RSP)
+    })
+}
+
+struct Names(Symbols);
+
+impl SymbolResolver for Names {
+    fn symbol(
+        &mut self,
+        _: &Instruction,
+        _: u32,
+        _: Option<u32>,
+        address: u64,
+        _: u32,
+    ) -> Option<SymbolResult<'_>> {
+        self.0.get(&address).map(|name| SymbolResult::with_str(address, name))
+    }
+}
