@@ -1,1 +1,72 @@
-//! cmucl
+//! CMUCL's x86 call and multiple-value protocol, from "Notes on porting CMUCL to the 386 and 486".
+//!
+//! # The idea
+//!
+//! A [`Case`] is a tree of functions that call each other. Every value in it is unique, so a
+//! [`Script`] can say, without running anything, which values must be where at each *stop*: when
+//! control reaches a function, when it comes back from one, and at inspections in between. The
+//! subject is halted at each stop. A [`Task`] compares its registers and stack with the script,
+//! then overwrites all that the convention leaves free, so that code which leans on any of it
+//! fails at the next stop. Caller and callee are thus each held to the model, never to each other.
+//!
+//! # The rules
+//!
+//! A frame's *base* is the caller's stack pointer. Slot `i` is the word `i + 1` words below it.
+//! [`Convention`] has the numbers in which the variants differ.
+//!
+//! | Passage of the notes | Rule |
+//! |---|---|
+//! | Values needed for call | LEXENV holds the fdefn or function, NARGS the count as a fixnum, and ARG0 to ARG2 the first arguments. A local call needs only the arguments. |
+//! | Stack during call transfer | CFP marks the new frame. Its OCFP slot holds the caller's CFP, slot `i` holds argument `i` from 3 up, and the return address is on top. A tail call keeps the frame, its OCFP and its return address. |
+//! | Closure tramp | A name that is bound to a closure reaches the closure's code with the closure in LEXENV. |
+//! | After prologue | The return address is in its slot, the stack arguments are where they were, and the variables follow them. |
+//! | Unify the C and Lisp stacks | The non-descriptor section ends the fixed frame. CSP is below it by exactly the dynamic section. |
+//! | Return single value | Control goes to the return address plus 2 with the value in ARG0, and CSP and CFP as they were before the call. |
+//! | Return multiple values | Control goes to the return address with the base in VALS and the count in NARGS. The first values are in ARG0 to ARG2, padded with NIL, and value `i` is in slot `i` from 3 up. |
+//! | Receive | The receiver holds the values, then NILs, and has restored CSP. Its other variables are unchanged. |
+//! | Mutator | Code finds the running task's mutator structure. |
+//! | Polling interrupt support | A pending interrupt is served at each external entry, local call and backward branch. A poll reports overflow exactly when CSP is below the limit. |
+//! | Note this location | Wherever a task can be stopped or suspended, there is a [`LivenessMap`], and the program survives a collector that trusts it. |
+//!
+//! At every stop the caller's stack is intact, nothing live is below CSP, the direction flag is
+//! clear, and registers that the runtime reserves are unchanged.
+//!
+//! # What is left free
+//!
+//! | Free | Why |
+//! |---|---|
+//! | Every register not named above, and the arithmetic flags | A full call preserves only CFP. |
+//! | Slot 2, and the return address's slot during the transfer | The diagrams mark them unused. |
+//! | Slots 0 to 2 after a return | Their values travel in registers. |
+//! | VALS and NARGS after a single value | That return sets neither. |
+//! | The size of a frame | It is the compiler's choice, and fixed once it has been seen. |
+//! | How far CSP is below the arguments of a tail call or a `multiple-value-call` | The prologue sets it from CFP. |
+//! | The stack below CSP | A signal may overwrite it at any time. |
+//!
+//! # What this cannot prove
+//!
+//! It says nothing of non-local exits, optional and keyword arguments, argument-count errors,
+//! unboxed values, or the private convention of a local call whose values are known. The heap is
+//! simulated: objects have addresses and no contents, and function objects do not move. Tasks
+//! switch only at polls, and never run in parallel.
+
+mod case;
+mod collector;
+mod convention;
+mod generate;
+mod script;
+mod shrink;
+mod state;
+pub mod sweep;
+mod task;
+mod value;
+mod violation;
+
+pub use case::{Arguments, Call, Case, End, Function, Invalid, Placement, Step, Stress, Via};
+pub use collector::{Collection, LivenessMap};
+pub use convention::{Convention, Protocol, Register, Trim, WordSize};
+pub use script::{Event, Poll, Script};
+pub use state::{Poison, Stack, State};
+pub use task::{Arrival, Task, World};
+pub use value::{FunctionId, Heap, Role, Value, Values};
+pub use violation::{Place, Rule, Stop, Violation};

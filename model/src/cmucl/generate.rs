@@ -1,0 +1,131 @@
+//! Decodes any bytes into a valid case. Zeros, or no bytes at all, choose the simplest.
+
+use arbitrary::Unstructured;
+
+use super::case::{Arguments, Call, Case, End, Function, Placement, Step, Stress, Via};
+use super::value::Role;
+
+/// Well inside the limits of a case, since several small cases find more than one large one.
+const CALLS: u8 = 12;
+const STEPS: u8 = 16;
+const REPEATS: u8 = 6;
+/// Counts up to this cross every boundary between sequences, and are chosen most often.
+const SMALL_COUNT: u8 = 5;
+
+impl Case {
+    /// The case for which `bytes` stand.
+    pub fn generate(bytes: &mut Unstructured) -> Self {
+        let mut generator = Generator { bytes, calls: CALLS, steps: STEPS };
+        let mutator = generator.pick(&[Placement::Static, Placement::Computed]);
+        let stress = Stress::ALL.into_iter().filter(|_| generator.one_in(5)).collect();
+        let rest = generator.one_in(8);
+        Self { mutator, stress, root: generator.function(rest, REPEATS) }
+    }
+}
+
+/// The bytes, and how much of the case may still be made.
+struct Generator<'a, 'b> {
+    bytes: &'a mut Unstructured<'b>,
+    calls: u8,
+    steps: u8,
+}
+
+impl Generator<'_, '_> {
+    /// `repeats` is how often the loops in it may still multiply a step.
+    fn function(&mut self, rest: bool, repeats: u8) -> Function {
+        let locals = self.count(Role::Local.capacity());
+        let raw = self.count(Role::Raw.capacity());
+        let body = self.steps(repeats);
+        let end = match self.up_to(3) {
+            2 if self.calls > 0 => End::Tail(Box::new(self.call(repeats))),
+            3 if self.calls > 0 => {
+                End::Relay { call: Box::new(self.call(repeats)), meanwhile: self.steps(repeats) }
+            }
+            _ => End::Return(self.count(Case::MOST_VALUES)),
+        };
+        Function { rest, locals, raw, end, body }
+    }
+
+    fn steps(&mut self, repeats: u8) -> Vec<Step> {
+        let length = self.up_to(self.steps.min(2));
+        self.steps -= length;
+        (0..length).map(|_| self.step(repeats)).collect()
+    }
+
+    fn step(&mut self, repeats: u8) -> Step {
+        match self.up_to(4) {
+            0..=2 if self.calls > 0 => {
+                Step::Receive { values: self.count(Case::MOST_VALUES), call: self.call(repeats) }
+            }
+            3 => {
+                let times = 1 + self.up_to(repeats.min(3) - 1);
+                Step::Loop { times, body: self.steps(repeats / times) }
+            }
+            _ => Step::Grow(self.count(Case::MOST_VALUES)),
+        }
+    }
+
+    fn call(&mut self, repeats: u8) -> Call {
+        self.calls -= 1;
+        let via = self.pick(&Via::ALL);
+        let passes_count = via != Via::Local;
+        let arguments = if passes_count && self.calls > 0 && self.one_in(4) {
+            Arguments::ValuesOf(Box::new(self.call(repeats)))
+        } else {
+            Arguments::Constants(self.count(Case::MOST_VALUES))
+        };
+        let rest = passes_count && self.one_in(4);
+        Call { via, arguments, callee: self.function(rest, repeats) }
+    }
+
+    fn count(&mut self, most: u8) -> u8 {
+        let most = if self.one_in(4) { most } else { SMALL_COUNT };
+        self.up_to(most)
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[usize::from(self.up_to(choices.len() as u8 - 1))]
+    }
+
+    fn one_in(&mut self, odds: u8) -> bool {
+        self.up_to(odds - 1) == odds - 1
+    }
+
+    fn up_to(&mut self, most: u8) -> u8 {
+        self.bytes.int_in_range(0..=most).unwrap_or(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn no_bytes_give_the_simplest_case() {
+        assert_eq!(Case::generate(&mut Unstructured::new(&[])), Case::default());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_bytes_give_a_valid_case(bytes in vec(any::<u8>(), 0..600)) {
+            prop_assert_eq!(Case::generate(&mut Unstructured::new(&bytes)).validate(), Ok(()));
+        }
+
+        #[test]
+        fn shrinking_stays_valid_and_ends_at_the_simplest_case(bytes in vec(any::<u8>(), 0..100)) {
+            let mut case = Case::generate(&mut Unstructured::new(&bytes));
+            for _ in 0..10_000 {
+                let Some(timidest) = case.smaller().last() else { break };
+                prop_assert_eq!(timidest.validate(), Ok(()));
+                case = timidest;
+            }
+            prop_assert_eq!(case, Case::default());
+        }
+    }
+}

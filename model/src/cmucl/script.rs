@@ -1,0 +1,303 @@
+//! What a case must do: its stops in order, each with the values that must be there.
+//!
+//! This is the meaning of the language. It knows nothing of registers, and is the same for every
+//! variant and machine.
+
+use super::case::{Arguments, Call, Case, End, Function, Step, Via};
+use super::convention::IN_REGISTERS;
+use super::value::{FunctionId, Role, Value, Values};
+
+/// One thing that must happen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// Control reaches a function.
+    Entry(Entry),
+    /// The running function shows its frame: after its prologue, after each step that binds or
+    /// grows, and at the head of each loop.
+    Inspection(Inspection),
+    /// The running function returns these values.
+    Return(Values),
+    /// The running function polls. It stops only if it has something to report.
+    Poll(Poll),
+}
+
+/// A transfer of control to a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The function.
+    pub function: FunctionId,
+    /// How it is reached.
+    pub via: Via,
+    /// What it is passed.
+    pub arguments: Values,
+    /// Whether it takes over its caller's frame.
+    pub is_tail: bool,
+    /// Whether the caller learnt the number of arguments only at run time.
+    pub is_spread: bool,
+    /// The words in the caller's dynamic section.
+    pub dynamic: u16,
+}
+
+/// A function's frame at one moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Inspection {
+    /// The function.
+    pub function: FunctionId,
+    /// The words in its dynamic section.
+    pub dynamic: u16,
+    /// The first slot after its variables.
+    pub(super) next_slot: u16,
+    /// Its newest binding, which leads to the others.
+    newest: Option<u32>,
+}
+
+/// The places where the notes require a poll.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Poll {
+    /// After the prologue of an external entry point.
+    ExternalEntry,
+    /// Before a local call, which skips that entry point.
+    LocalCall,
+    /// Before a backward branch.
+    BackwardBranch,
+}
+
+/// Variables that were bound together, and lie in consecutive words.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Binding {
+    pub home: Home,
+    pub values: Values,
+    /// How many more variables there are than values.
+    pub nils: u8,
+    older: Option<u32>,
+}
+
+/// The section that holds a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Home {
+    /// From this slot on.
+    Stationary(u16),
+    /// The last words of the fixed frame.
+    NonDescriptor,
+    /// After this many words of the dynamic section.
+    Dynamic(u16),
+}
+
+/// The events of one case. It is meant to be rewritten for each, so that it does not allocate.
+#[derive(Clone, Debug, Default)]
+pub struct Script {
+    events: Vec<Event>,
+    bindings: Vec<Binding>,
+    next_function: FunctionId,
+}
+
+impl Script {
+    /// Becomes the script of `case`, which must be valid.
+    pub fn rewrite(&mut self, case: &Case) {
+        self.events.clear();
+        self.bindings.clear();
+        self.next_function = FunctionId(0);
+        let entry = Entry {
+            function: self.next_function.take(),
+            via: Via::Unnamed,
+            arguments: Values::default(),
+            is_tail: false,
+            is_spread: false,
+            dynamic: 0,
+        };
+        self.function(&case.root, entry);
+    }
+
+    /// The events, in order.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// How many functions the case has.
+    pub fn function_count(&self) -> u8 {
+        self.next_function.0
+    }
+
+    /// The bindings in scope at `inspection`, newest first.
+    pub(super) fn bindings(&self, inspection: &Inspection) -> impl Iterator<Item = &Binding> {
+        let at = |index: Option<u32>| index.map(|index| &self.bindings[index as usize]);
+        std::iter::successors(at(inspection.newest), move |binding| at(binding.older))
+    }
+
+    /// The variables in scope at `inspection`, oldest first. `None` is NIL.
+    pub(super) fn variables(&self, inspection: &Inspection) -> Vec<Option<Value>> {
+        let mut variables = Vec::new();
+        for binding in self.bindings(inspection) {
+            let nils = std::iter::repeat_n(None, binding.nils.into());
+            variables.splice(..0, binding.values.iter().map(Some).chain(nils));
+        }
+        variables
+    }
+
+    /// Runs `function`, and gives the values that come back to its caller.
+    fn function(&mut self, function: &Function, entry: Entry) -> Values {
+        self.events.push(Event::Entry(entry));
+        if entry.via != Via::Local {
+            self.events.push(Event::Poll(Poll::ExternalEntry));
+        }
+        let mut frame = self.prologue(function, entry);
+        self.events.push(Event::Inspection(frame));
+        self.steps(&function.body, &mut frame);
+        let values = match &function.end {
+            End::Return(count) => entry.function.values(Role::Result, *count),
+            End::Tail(call) => return self.call(call, &frame, true),
+            End::Relay { call, meanwhile } => {
+                let values = self.call(call, &frame, false);
+                self.hold(&mut frame, values);
+                self.events.push(Event::Inspection(frame));
+                self.steps(meanwhile, &mut frame);
+                values
+            }
+        };
+        self.events.push(Event::Return(values));
+        values
+    }
+
+    fn prologue(&mut self, function: &Function, entry: Entry) -> Inspection {
+        let Entry { function: id, arguments, .. } = entry;
+        let next_slot = IN_REGISTERS.into();
+        let mut frame = Inspection { function: id, next_slot, ..Inspection::default() };
+        let fixed = if function.rest { Values::default() } else { arguments };
+        self.keep(&mut frame, fixed.skip(IN_REGISTERS), 0);
+        self.keep(&mut frame, id.values(Role::Captured, entry.via.reaches_closure().into()), 0);
+        self.keep(&mut frame, fixed.take(IN_REGISTERS), 0);
+        self.keep(&mut frame, id.values(Role::Local, function.locals), 0);
+        self.bind(&mut frame, Home::NonDescriptor, id.values(Role::Raw, function.raw), 0);
+        if function.rest {
+            self.hold(&mut frame, arguments);
+        }
+        frame
+    }
+
+    fn steps(&mut self, steps: &[Step], frame: &mut Inspection) {
+        for step in steps {
+            match step {
+                Step::Receive { values: wanted, call } => {
+                    let values = self.call(call, frame, false).take(*wanted);
+                    self.keep(frame, values, wanted - values.count);
+                }
+                Step::Grow(words) => frame.dynamic += u16::from(*words),
+                Step::Loop { times, body } => {
+                    self.repeat(*times, body, frame);
+                    continue;
+                }
+            }
+            self.events.push(Event::Inspection(*frame));
+        }
+    }
+
+    fn repeat(&mut self, times: u8, body: &[Step], frame: &Inspection) {
+        let first_callee = self.next_function;
+        for round in 0..times {
+            if round > 0 {
+                self.events.push(Event::Poll(Poll::BackwardBranch));
+            }
+            self.next_function = first_callee;
+            self.events.push(Event::Inspection(*frame));
+            self.steps(body, &mut frame.clone());
+        }
+    }
+
+    fn call(&mut self, call: &Call, caller: &Inspection, is_tail: bool) -> Values {
+        let (arguments, is_spread) = match &call.arguments {
+            Arguments::Constants(count) => {
+                (self.next_function.values(Role::Argument, *count), false)
+            }
+            Arguments::ValuesOf(source) => (self.call(source, caller, false), true),
+        };
+        if call.via == Via::Local {
+            self.events.push(Event::Poll(Poll::LocalCall));
+        }
+        let (function, via, dynamic) = (self.next_function.take(), call.via, caller.dynamic);
+        self.function(&call.callee, Entry { function, via, arguments, is_tail, is_spread, dynamic })
+    }
+
+    /// Binds variables in the stationary section.
+    fn keep(&mut self, frame: &mut Inspection, values: Values, nils: u8) {
+        self.bind(frame, Home::Stationary(frame.next_slot), values, nils);
+        frame.next_slot += u16::from(values.count + nils);
+    }
+
+    /// Binds values whose number the function does not know in the dynamic section.
+    fn hold(&mut self, frame: &mut Inspection, values: Values) {
+        self.bind(frame, Home::Dynamic(frame.dynamic), values, 0);
+        frame.dynamic += u16::from(values.count);
+    }
+
+    fn bind(&mut self, frame: &mut Inspection, home: Home, values: Values, nils: u8) {
+        if values.count + nils > 0 {
+            let older = frame.newest.replace(self.bindings.len() as u32);
+            self.bindings.push(Binding { home, values, nils, older });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn returning(count: u8) -> Call {
+        let callee = Function { end: End::Return(count), ..Function::default() };
+        Call { callee, ..Call::default() }
+    }
+
+    fn script(root: Function) -> Script {
+        let mut script = Script::default();
+        script.rewrite(&Case { root, ..Case::default() });
+        script
+    }
+
+    #[test]
+    fn a_receiver_pads_with_nil() {
+        let body = vec![Step::Receive { values: 5, call: returning(2) }];
+        let script = script(Function { body, ..Function::default() });
+        let [.., Event::Inspection(last), Event::Return(_)] = script.events() else { panic!() };
+        let [binding] = script.bindings(last).collect::<Vec<_>>()[..] else { panic!() };
+        assert_eq!((binding.values, binding.nils), (FunctionId(1).values(Role::Result, 2), 3));
+    }
+
+    #[test]
+    fn spread_values_become_arguments_and_a_tail_call_returns_once() {
+        let arguments = Arguments::ValuesOf(Box::new(returning(4)));
+        let end = End::Tail(Box::new(Call { arguments, ..returning(1) }));
+        let script = script(Function { end, ..Function::default() });
+        let transfers: Vec<_> = (script.events().iter())
+            .filter_map(|event| match event {
+                Event::Entry(entry) => Some(entry.arguments),
+                Event::Return(values) => Some(*values),
+                Event::Inspection(_) | Event::Poll(_) => None,
+            })
+            .filter(|values| values.count > 0)
+            .collect();
+        let spread = FunctionId(1).values(Role::Result, 4);
+        assert_eq!(transfers, [spread, spread, FunctionId(2).values(Role::Result, 1)]);
+    }
+
+    /// Returns aside, nothing can run for long without polling: each function and each round of
+    /// a loop is reached through a poll.
+    #[test]
+    fn no_loop_or_call_chain_escapes_the_polls() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let bytes: Vec<u8> = (0..512).map(|_| random.u8(..)).collect();
+            let script = script(Case::generate(&mut arbitrary::Unstructured::new(&bytes)).root);
+            let mut since_poll = Vec::new();
+            for event in script.events() {
+                match event {
+                    Event::Poll(_) => since_poll.clear(),
+                    Event::Entry(_) => {
+                        let entries = since_poll.iter().filter(|it| matches!(it, Event::Entry(_)));
+                        assert!(entries.count() <= 1, "{since_poll:?}");
+                        since_poll.push(*event);
+                    }
+                    Event::Inspection(_) | Event::Return(_) => {}
+                }
+            }
+        }
+    }
+}

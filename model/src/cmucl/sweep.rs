@@ -1,0 +1,181 @@
+//! The finite space: every number of arguments, values and receivers, in every kind of call.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use super::case::{Arguments, Call, Case, End, Function, Placement, Step, Stress, Via};
+
+/// The most arguments, values and receivers in a case with signals.
+pub const MOST_WITH_SIGNALS: u8 = 10;
+/// The most in a case that stops at its polls: enough for the second value on the stack.
+pub const MOST_WITH_POLLS: u8 = 5;
+
+/// The form of a case. In each, the root receives the values that a leaf returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// It calls the leaf.
+    Call(Via),
+    /// It calls a function that tail-calls the leaf.
+    Tail(Via),
+    /// It calls a leaf that takes any number of arguments.
+    Rest,
+    /// It passes the values of another function to the leaf.
+    Spread,
+    /// It calls a function that does so in a tail call.
+    TailSpread,
+    /// It calls a function that holds the leaf's values and returns them.
+    Relay,
+    /// It calls the leaf twice from a loop that also grows the stack.
+    Loop,
+}
+
+impl Kind {
+    /// Every kind.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let others = [Self::Rest, Self::Spread, Self::TailSpread, Self::Relay, Self::Loop];
+        Via::ALL.map(Self::Call).into_iter().chain(Via::ALL.map(Self::Tail)).chain(others)
+    }
+
+    /// The root of a case of this kind. Each function keeps `kept` locals and raw words.
+    fn root(self, arguments: u8, kept: u8) -> Function {
+        let function = |end| Function { locals: kept, raw: kept, end, ..Function::default() };
+        let to = |callee| Call { callee, ..Call::default() };
+        let mut leaf =
+            Call { arguments: Arguments::Constants(arguments), ..to(function(End::Return(0))) };
+        match self {
+            Self::Call(via) | Self::Tail(via) => leaf.via = via,
+            Self::Rest => leaf.callee.rest = true,
+            Self::Spread | Self::TailSpread => {
+                let source = to(function(End::Return(arguments)));
+                leaf.arguments = Arguments::ValuesOf(Box::new(source));
+            }
+            Self::Relay | Self::Loop => {}
+        }
+        let call = match self {
+            Self::Call(_) | Self::Rest | Self::Spread | Self::Loop => leaf,
+            Self::Tail(_) | Self::TailSpread => to(function(End::Tail(Box::new(leaf)))),
+            Self::Relay => to(function(End::Relay { call: Box::new(leaf), meanwhile: Vec::new() })),
+        };
+        let mut body = vec![Step::Receive { values: 0, call }];
+        if self == Self::Loop {
+            body.insert(0, Step::Grow(arguments));
+            body = vec![Step::Loop { times: 2, body }];
+        }
+        Function { body, ..function(End::Return(0)) }
+    }
+}
+
+/// The cases of one kind and one number of arguments, under the same conditions.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// Their kind.
+    pub kind: Kind,
+    /// The case with no values and no receivers.
+    first: Case,
+    /// The most values, and the most receivers.
+    most: u8,
+}
+
+impl Batch {
+    /// The batches of `kind` that cover every count up to `most`.
+    pub fn covering(kind: Kind, most: u8, conditions: &Conditions) -> impl Iterator<Item = Self> {
+        (0..=most).map(move |arguments| {
+            let Conditions { mutator, stress, kept } = conditions.clone();
+            Self { kind, first: Case { mutator, stress, root: kind.root(arguments, kept) }, most }
+        })
+    }
+
+    /// How many cases it has.
+    pub fn case_count(&self) -> u64 {
+        (u64::from(self.most) + 1).pow(2)
+    }
+
+    /// Visits its cases, always in the same order, until told to stop.
+    pub fn visit(&self, mut visit: impl FnMut(&Case) -> ControlFlow<()>) -> ControlFlow<()> {
+        let mut case = self.first.clone();
+        for receivers in 0..=self.most {
+            for values in 0..=self.most {
+                let (wanted, call) = receiver(&mut case.root.body);
+                (*wanted, *returned(call)) = (receivers, values);
+                visit(&case)?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// What the cases of a batch have in common besides their kind.
+#[derive(Clone, Debug, Default)]
+pub struct Conditions {
+    /// Where the mutator structure is.
+    pub mutator: Placement,
+    /// What disturbs them.
+    pub stress: BTreeSet<Stress>,
+    /// How many locals, and how many raw words, each function keeps.
+    pub kept: u8,
+}
+
+/// The whole space, for a subject that has every part of the convention.
+pub fn batches() -> Vec<Batch> {
+    use Placement::{Computed, Static};
+    use Stress::{Collection, Overflow, Signals, TaskSwitches};
+    let regimes: [(u8, Placement, &[Stress]); 6] = [
+        (Case::MOST_VALUES, Static, &[]),
+        (MOST_WITH_SIGNALS, Computed, &[Signals]),
+        (MOST_WITH_POLLS, Static, &[Overflow]),
+        (MOST_WITH_POLLS, Computed, &[Collection, Overflow]),
+        (MOST_WITH_POLLS, Static, &[Collection, TaskSwitches]),
+        (MOST_WITH_POLLS, Computed, &[TaskSwitches]),
+    ];
+    let mut batches = Vec::new();
+    for (most, mutator, stress) in regimes {
+        let conditions = Conditions { mutator, stress: stress.iter().copied().collect(), kept: 1 };
+        batches.extend(Kind::all().flat_map(|kind| Batch::covering(kind, most, &conditions)));
+    }
+    batches
+}
+
+fn receiver(steps: &mut [Step]) -> (&mut u8, &mut Call) {
+    match steps.last_mut() {
+        Some(Step::Receive { values, call }) => (values, call),
+        Some(Step::Loop { body, .. }) => receiver(body),
+        _ => unreachable!("the body of every kind ends in a receiver"),
+    }
+}
+
+fn returned(call: &mut Call) -> &mut u8 {
+    match &mut call.callee.end {
+        End::Return(count) => count,
+        End::Tail(call) | End::Relay { call, .. } => returned(call),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::cmucl::{Event, Script};
+
+    #[test]
+    fn each_kind_has_every_combination_once() {
+        for kind in Kind::all() {
+            let (mut seen, mut script) = (HashSet::new(), Script::default());
+            for batch in Batch::covering(kind, 4, &Conditions::default()) {
+                let _ = batch.visit(|case| {
+                    assert_eq!(case.validate(), Ok(()));
+                    script.rewrite(case);
+                    let arguments = script.events().iter().rev().find_map(|event| match event {
+                        Event::Entry(entry) => Some(entry.arguments.count),
+                        _ => None,
+                    });
+                    let mut body = case.root.body.clone();
+                    let (wanted, call) = receiver(&mut body);
+                    assert!(seen.insert((arguments, call.callee.value_count(), *wanted)));
+                    ControlFlow::Continue(())
+                });
+            }
+            assert_eq!(seen.len(), 125, "{kind:?}");
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The oracle: follows one task through its script, and judges each stop.
+
+mod call;
+mod frame;
+mod values;
+
+use super::convention::{Convention, Register};
+use super::script::{Event, Poll, Script};
+use super::state::{Poison, Series, State};
+use super::value::{Heap, Values};
+use super::violation::{Rule, Stop, Violation};
+
+pub use call::Arrival;
+
+/// How many words above the root's frame are watched.
+const CALLERS_WORDS: u8 = 4;
+const FIRST_CALLERS_WORD: u64 = 0xca11_0007;
+const ROOTS_OCFP: u64 = 0x0cf0_0000;
+const THREAD: u64 = 0x7423_ad00;
+
+/// What the tasks of one run share.
+#[derive(Clone, Copy)]
+pub struct World<'a> {
+    /// The rules.
+    pub convention: &'a Convention,
+    /// What must happen.
+    pub script: &'a Script,
+    /// The words for values, which change at each collection.
+    pub heap: Heap,
+    /// The address that stands in for every return address, so that returns can be judged.
+    pub landing: u64,
+}
+
+/// An active call.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Frame {
+    pub base: u64,
+    /// Where its fixed part ends, once that has been seen.
+    floor: Option<u64>,
+    ocfp: u64,
+    /// The return address that the caller gave.
+    pub returns_to: u64,
+}
+
+/// What a halted task holds outside its frames.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) enum Transfer {
+    #[default]
+    None,
+    /// This many arguments, for the newest frame.
+    Call(u8),
+    /// This many values, in the frame at `base`, for the code at `to`.
+    Return { base: u64, count: u8, to: u64 },
+    /// Whatever the liveness map of the poll at this address lists.
+    Poll(u64),
+}
+
+/// One thread of control. It is meant to be restarted for each case, so that it does not allocate.
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    number: u64,
+    top: u64,
+    next_event: usize,
+    pub(super) frames: Vec<Frame>,
+    pub(super) transfer: Transfer,
+    /// A poll that has been passed since the last stop.
+    passed: Option<Poll>,
+    is_pending: bool,
+    limit: u64,
+    /// Varies from stop to stop and from case to case, to choose the free flags.
+    noise: u8,
+}
+
+impl Task {
+    /// Becomes task `number`, whose stack starts at `top` and may grow as far as `limit`.
+    pub fn restart(&mut self, number: u8, top: u64, limit: u64) {
+        let mut frames = std::mem::take(&mut self.frames);
+        frames.clear();
+        *self = Self { number: number.into(), top, frames, limit, ..Self::default() };
+    }
+
+    /// Whether the root has returned.
+    pub fn has_finished(&self, world: &World) -> bool {
+        self.next_event == world.script.events().len()
+    }
+
+    /// The base of the newest frame, or else of the root's.
+    pub fn base(&self) -> u64 {
+        self.frames.last().map_or(self.top, |frame| frame.base)
+    }
+
+    /// Whether an interrupt has been requested and not yet served.
+    pub fn is_pending(&self) -> bool {
+        self.is_pending
+    }
+
+    /// Notes that the runtime has been asked to interrupt this task.
+    pub fn request_interrupt(&mut self) {
+        self.is_pending = true;
+    }
+
+    /// Judges the report of the poll at `address` that an interrupt is pending.
+    pub fn interrupted(&mut self, world: &World, address: u64) -> Result<(), Violation> {
+        if !std::mem::take(&mut self.is_pending) {
+            return Err(Violation::FalseInterrupt);
+        }
+        match world.script.events().get(self.next_event).copied() {
+            Some(Event::Poll(_)) => {
+                self.transfer = Transfer::Poll(address);
+                Ok(())
+            }
+            expected => Err(Violation::WrongStop { expected, found: Stop::Poll }),
+        }
+    }
+
+    /// Judges a poll's report of an overflow, after which the limit gives way as far as `csp`.
+    pub fn overflowed(&mut self, csp: u64) -> Result<(), Violation> {
+        if csp >= self.limit {
+            return Err(Violation::FalseOverflow);
+        }
+        self.limit = csp;
+        Ok(())
+    }
+
+    /// Applies the rules that hold at every stop, and gives the event that is due.
+    #[inline]
+    fn advance(&mut self, world: &World, state: &mut State) -> Result<Option<Event>, Violation> {
+        let convention = world.convention;
+        let callers_top = self.top + convention.word.bytes(CALLERS_WORDS - 1);
+        let callers_words = Series::counting(FIRST_CALLERS_WORD);
+        state.stack.expect_run(Rule::CallersStack, callers_top, CALLERS_WORDS, callers_words)?;
+        state.expect(Rule::Reserved, Register::NIL, convention.nil)?;
+        state.expect(Rule::Reserved, Register::THREAD, THREAD)?;
+        if state.direction() {
+            return Err(Violation::DirectionFlag);
+        }
+        let events = world.script.events();
+        self.passed = None;
+        if let Some(&Event::Poll(poll)) = events.get(self.next_event) {
+            if self.is_pending {
+                return Err(Violation::EscapedPoll(poll));
+            }
+            self.passed = Some(poll);
+            self.next_event += 1;
+        }
+        self.next_event += 1;
+        Ok(events.get(self.next_event - 1).copied())
+    }
+
+    /// Judges the silence of a poll that was passed with the stack pointer at `csp`.
+    fn expect_within_limit(&self, csp: u64) -> Result<(), Violation> {
+        match self.passed {
+            Some(poll) if csp < self.limit => Err(Violation::MissedOverflow(poll)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Poisons the registers that are not `live`, and the flags unless the carry is given.
+    #[inline]
+    fn free_the_rest(&mut self, state: &mut State, live: u16, stir: u8, carry: Option<bool>) {
+        self.noise = self.noise.wrapping_add(stir).wrapping_add(1);
+        state.poison_registers(live, Poison::Scratch);
+        state.set_flags(self.noise & 2 != 0, carry.unwrap_or(self.noise & 1 != 0));
+    }
+
+    fn frame(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("a script enters a function before it uses a frame")
+    }
+}
+
+impl World<'_> {
+    /// Requires `values` as calls and returns pass them: in registers, then in their own slots.
+    #[inline]
+    fn expect_passed(
+        &self,
+        state: &mut State,
+        rule: Rule,
+        base: u64,
+        values: Values,
+    ) -> Result<(), Violation> {
+        for (register, value) in Register::ARGS.into_iter().zip(values.iter()) {
+            state.expect(rule, register, self.heap.word(value))?;
+        }
+        let in_registers = Register::ARGS.len() as u8;
+        let on_stack = values.skip(in_registers);
+        let series = Series::counting(self.heap.word(on_stack.first));
+        state.stack.expect_run(
+            rule,
+            self.convention.slot(base, in_registers),
+            on_stack.count,
+            series,
+        )
+    }
+}
+
+/// The set of the registers that carry the first of `count` arguments or values.
+pub(super) fn carriers(count: u8) -> u16 {
+    Register::ARGS.iter().take(count.into()).map(|register| register.bit()).sum()
+}

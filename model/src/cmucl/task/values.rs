@@ -1,0 +1,65 @@
+//! The registers and stack when a function has returned.
+
+use super::{Task, Transfer, World, carriers};
+use crate::cmucl::convention::{IN_REGISTERS, Register, Trim};
+use crate::cmucl::script::Event;
+use crate::cmucl::state::State;
+use crate::cmucl::violation::{Rule, Stop, Violation};
+
+impl Task {
+    /// Judges the arrival of control `skip` bytes after the landing. Readies `state` for the
+    /// receiver, and gives the address at which it goes on.
+    pub fn returned(
+        &mut self,
+        world: &World,
+        state: &mut State,
+        skip: u64,
+    ) -> Result<u64, Violation> {
+        let values = match self.advance(world, state)? {
+            Some(Event::Return(values)) => values,
+            expected => return Err(Violation::WrongStop { expected, found: Stop::Return }),
+        };
+        let (convention, count, frame) = (world.convention, values.count, *self.frame());
+        let carry = convention.signals_with_carry.then_some(count != 1);
+        let due_skip = if count == 1 { convention.single_value_skip() } else { 0 };
+        if skip != due_skip || carry.is_some_and(|carry| carry != state.carry()) {
+            return Err(Violation::WrongSignal { count });
+        }
+        state.expect(Rule::FramePointer, Register::CFP, frame.ocfp)?;
+        world.expect_passed(state, Rule::Value, frame.base, values)?;
+        let live = if count == 1 {
+            state.expect(Rule::StackPointer, Register::CSP, frame.base)?;
+            carriers(1)
+        } else {
+            expect_multiple(world, state, frame.base, count)?
+        };
+
+        let slot = |index: u8| convention.slot(frame.base, index);
+        state.poison_slots(slot(0), slot(IN_REGISTERS - 1))?;
+        state.poison_slots(slot(count.max(IN_REGISTERS)), state.get(Register::CSP))?;
+        self.free_the_rest(state, live, count, carry);
+        self.frames.pop();
+        let to = frame.returns_to.wrapping_add(skip);
+        self.transfer = Transfer::Return { base: frame.base, count, to };
+        Ok(to)
+    }
+}
+
+/// Requires what only a return of other than one value sets. Gives the registers that are live.
+fn expect_multiple(world: &World, state: &State, base: u64, count: u8) -> Result<u16, Violation> {
+    let convention = world.convention;
+    state.expect(Rule::ValuesPointer, Register::VALS, base)?;
+    state.expect(Rule::Count, Register::NARGS, convention.fixnum(count))?;
+    let filled = if convention.pads_with_nil { IN_REGISTERS } else { count };
+    for &register in Register::ARGS.iter().take(filled.into()).skip(count.into()) {
+        state.expect(Rule::Value, register, convention.nil)?;
+    }
+    let last_value = convention.below(base, count);
+    let last_on_stack = if count > IN_REGISTERS { last_value } else { base };
+    match convention.trim {
+        Trim::Untrimmed => state.expect_covered(last_on_stack),
+        Trim::ToValues => state.expect(Rule::StackPointer, Register::CSP, last_value),
+        Trim::ToStackValues => state.expect(Rule::StackPointer, Register::CSP, last_on_stack),
+    }?;
+    Ok(carriers(filled) | Register::VALS.bit() | Register::NARGS.bit())
+}
