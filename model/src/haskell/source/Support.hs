@@ -1,0 +1,298 @@
+{-# LANGUAGE GADTs, MagicHash, UnboxedTuples, UnliftedDatatypes #-}
+{-# OPTIONS_GHC -fobject-code -O0 #-}
+-- Native code that makes values, disturbs them and prints them. It is not optimised, so its
+-- callers learn nothing about it.
+module Support where
+import Control.Concurrent
+import Control.Exception
+import Control.Monad
+import Data.Bits
+import Data.IORef
+import GHC.Conc
+import GHC.Exts
+import GHC.Exts.Heap (GenClosure (BCOClosure, bitmap), getClosureData)
+import GHC.Float
+import GHC.IO (IO (..), unIO, unsafePerformIO)
+import GHC.Int
+import GHC.RTS.Flags
+import GHC.Word
+import Numeric (showHex)
+import System.IO
+import System.Mem
+
+data Env = Env {atPause :: IO (), stackDepth :: Int}
+
+-- What happens at each pause, and the stack depths at which the program starts.
+data Weather = Weather (IO ()) [Int]
+
+-- The number keeps the optimiser from merging two pauses.
+pause :: Env -> Int# -> Int#
+pause env _ = perform (atPause env)
+
+perform :: IO () -> Int#
+perform action = case runRW# (unIO action) of (# _, _ #) -> 0#
+
+opaque :: a -> a
+opaque x = x
+
+calm :: Weather
+calm = Weather (return ()) [0]
+
+minorCollection :: Weather
+minorCollection = Weather (performMinorGC >> overwriteNursery) [0]
+
+majorCollection :: Weather
+majorCollection = Weather (performMajorGC >> overwriteNursery) [0]
+
+-- One array past the limit on large objects makes the next heap check collect.
+pendingCollection :: Weather
+pendingCollection = Weather (overwriteNursery >> getGCFlags >>= exceedLimit) [0]
+  where
+    exceedLimit flags = litter (4096 * fromIntegral (minAllocAreaSize flags + largeAllocLim flags)) 0
+
+overwriteNursery :: IO ()
+overwriteNursery = replicateM_ 128 (litter 1000 1000)
+
+litter :: Int -> Int -> IO ()
+litter (I# size) (I# filled) = IO $ \s -> case newByteArray# size s of
+  (# s, array #) -> (# setByteArray# array 0# filled 0xab# s, () #)
+
+-- A stack chunk has 4096 words, and an overflow takes the top 128 along to the next one.
+chunkBoundary :: Weather
+chunkBoundary = Weather (atDepth 160 (return ())) ([0, 41 .. 3500] ++ [3501 .. 4100])
+
+atDepth :: Int -> IO () -> IO ()
+atDepth (I# words) action = IO $ \s -> case descend words of !_ -> (# s, () #)
+  where
+    descend 0# = perform action
+    descend n = descend (n -# 1#) +# 1#
+
+-- A new thread has a new stack, so each run starts from the same state.
+onNewThread :: Int -> IO a -> IO (Either SomeException a)
+onNewThread depth action = do
+  result <- newEmptyMVar
+  forkIO (atDepth depth (try action >>= putMVar result))
+  takeMVar result
+
+data Escape = Escape deriving Show
+instance Exception Escape
+
+-- Lets this many pauses pass, and leaves at the next.
+leavingAfter :: Int -> IO () -> Env -> IO Env
+leavingAfter count leave env = do
+  remaining <- newIORef count
+  let countDown = atomicModifyIORef' remaining (\n -> (n - 1, n))
+  return env {atPause = countDown >>= \n -> if n == 0 then leave else atPause env}
+
+byException :: Env -> (Env -> a) -> a
+byException env body = unsafePerformIO (attempt 0)
+  where
+    attempt n = (leavingAfter n (throwIO Escape) env >>= evaluate . body) `catch` \Escape -> attempt (n + 1)
+
+byRetry :: Env -> (Env -> a) -> a
+byRetry env body = unsafePerformIO (atomically (attempt 0))
+  where
+    attempt n = unsafeIOToSTM (leavingAfter n (IO retry#) env >>= evaluate . body) `orElse` attempt (n + 1)
+
+byInterrupt :: Env -> (Env -> a) -> a
+byInterrupt env body = unsafePerformIO resume
+  where
+    suspended = body env {atPause = myThreadId >>= (`throwTo` Escape) >> atPause env}
+    resume = onNewThread (stackDepth env) (evaluate suspended) >>= either again return
+    again problem = maybe (throwIO problem) (\Escape -> resume) (fromException problem)
+
+-- No continuation can be captured across a thunk. The program carries on if one is in the way.
+byControl :: Env -> (Env -> a) -> a
+byControl env body = unsafePerformIO $ IO $ \s -> case newPromptTag# s of
+  (# s, tag #) ->
+    let capture = IO (control0# tag (\k -> prompt# tag (k (unIO (return ())))))
+        tolerant = capture `catch` \(_ :: SomeException) -> return ()
+     in prompt# tag (\s -> case body env {atPause = tolerant >> atPause env} of !x -> (# s, x #)) s
+
+-- The values that arrived.
+data Seen
+  = End
+  | SeeInt Int# Seen | SeeWord Word# Seen | SeeInt64 Int64# Seen | SeeWord64 Word64# Seen
+  | SeeInt32 Int32# Seen | SeeWord32 Word32# Seen | SeeInt16 Int16# Seen | SeeWord16 Word16# Seen
+  | SeeInt8 Int8# Seen | SeeWord8 Word8# Seen | SeeDouble Double# Seen | SeeFloat Float# Seen
+  | SeeChar Char# Seen | SeeAddr Addr# Seen | SeeString Addr# Seen
+  | forall a. SeeLifted (a -> Word) a Seen
+  | forall (a :: UnliftedType). SeeUnlifted (a -> Word) a Seen
+
+bitsOf :: Seen -> [Word]
+bitsOf seen = case seen of
+  End -> []
+  SeeInt x rest -> number 64 (I# x) rest
+  SeeWord x rest -> number 64 (W# x) rest
+  SeeInt64 x rest -> number 64 (I64# x) rest
+  SeeWord64 x rest -> number 64 (W64# x) rest
+  SeeInt32 x rest -> number 32 (I32# x) rest
+  SeeWord32 x rest -> number 32 (W32# x) rest
+  SeeInt16 x rest -> number 16 (I16# x) rest
+  SeeWord16 x rest -> number 16 (W16# x) rest
+  SeeInt8 x rest -> number 8 (I8# x) rest
+  SeeWord8 x rest -> number 8 (W8# x) rest
+  SeeDouble x rest -> number 64 (castDoubleToWord64 (D# x)) rest
+  SeeFloat x rest -> number 32 (castFloatToWord32 (F# x)) rest
+  SeeChar x rest -> number 64 (I# (ord# x)) rest
+  SeeAddr x rest -> number 64 (I# (addr2Int# x)) rest
+  SeeString x rest -> number 64 (W# (indexWordOffAddr# x 0#)) rest
+  SeeLifted peek x rest -> number 64 (peek x) rest
+  SeeUnlifted peek x rest -> number 64 (peek x) rest
+  where
+    number :: Integral n => Int -> n -> Seen -> [Word]
+    number width n rest = (fromIntegral n .&. shiftR maxBound (64 - width)) : bitsOf rest
+
+hex :: [Word] -> String
+hex = concatMap (\word -> ' ' : showHex word "")
+
+-- Ends a program early, with the line to print.
+newtype Report = Report String deriving Show
+instance Exception Report
+
+-- Checks variables that were live across a call.
+kept :: Addr# -> Seen -> Int#
+kept expected seen
+  | actual == unpackCString# expected = 0#
+  | otherwise = throw (Report ("lost" ++ unpackCString# expected ++ " to" ++ actual))
+  where
+    actual = hex (bitsOf seen)
+
+reportFrame :: Word# -> Any -> a
+reportFrame callInfo tupleBCO = unsafePerformIO $ do
+  BCOClosure {bitmap = sizeAndBits} <- getClosureData tupleBCO
+  throwIO (Report ("saw" ++ hex (W# callInfo : sizeAndBits)))
+
+-- Prints the program's outcome, and the first one at another depth that differs from it.
+check :: Weather -> (Env -> Seen) -> IO ()
+check (Weather disturb (shallowest : deeper)) program = do
+  first <- outcomeAt shallowest
+  say first
+  let search [] = return ()
+      search (depth : rest) = do
+        outcome <- outcomeAt depth
+        if outcome == first then search rest else say (outcome ++ " at depth " ++ show depth)
+  search deeper
+  where
+    outcomeAt depth = performMinorGC >> either failed (("saw" ++) . hex) <$> onNewThread depth (run depth)
+    run depth = do
+      seen <- evaluate (program (Env disturb depth))
+      disturb
+      mapM evaluate (bitsOf seen)
+    failed problem = case fromException problem of
+      Just (Report line) -> line
+      Nothing -> "raised " ++ unwords (words (show problem))
+
+-- Proves what kind of code a module was loaded as.
+describe :: String -> (() -> ()) -> IO ()
+describe name !witness = do
+  closure <- getClosureData witness
+  say $ name ++ case closure of
+    BCOClosure {} -> " is bytecode"
+    _ -> " is native code"
+
+say :: String -> IO ()
+say line = putStrLn line >> hFlush stdout
+
+-- About 256 words that a pattern match copies into an interpreter's frame.
+data Ballast = Ballast Word8# Word (Four (Four (Four Row))) Ballast
+type Row = (# Word#, Word, Double#, Word# #)
+type Four (a :: TYPE r) = (# a, a, a, a #)
+
+ballast :: Env -> Ballast
+ballast env = links
+  where
+    links = Ballast (wordToWord8# 0x5a##) box (# slab, slab, slab, slab #) links
+    box = mkBox env 0xba11a57##
+    !row = (# 0x1234567##, box, 1.5##, 0x7654321## #)
+    !rows = (# row, row, row, row #)
+    !slab = (# rows, rows, rows, rows #)
+
+mkInt :: Env -> Word# -> Int#
+mkInt _ w = word2Int# w
+
+mkWord :: Env -> Word# -> Word#
+mkWord _ w = w
+
+mkInt64 :: Env -> Word# -> Int64#
+mkInt64 _ w = intToInt64# (word2Int# w)
+
+mkWord64 :: Env -> Word# -> Word64#
+mkWord64 _ w = wordToWord64# w
+
+mkInt32 :: Env -> Word# -> Int32#
+mkInt32 _ w = intToInt32# (word2Int# w)
+
+mkWord32 :: Env -> Word# -> Word32#
+mkWord32 _ w = wordToWord32# w
+
+mkInt16 :: Env -> Word# -> Int16#
+mkInt16 _ w = intToInt16# (word2Int# w)
+
+mkWord16 :: Env -> Word# -> Word16#
+mkWord16 _ w = wordToWord16# w
+
+mkInt8 :: Env -> Word# -> Int8#
+mkInt8 _ w = intToInt8# (word2Int# w)
+
+mkWord8 :: Env -> Word# -> Word8#
+mkWord8 _ w = wordToWord8# w
+
+mkDouble :: Env -> Word# -> Double#
+mkDouble _ w = case castWord64ToDouble (fromIntegral (W# w)) of D# x -> x
+
+mkFloat :: Env -> Word# -> Float#
+mkFloat _ w = case castWord32ToFloat (fromIntegral (W# w)) of F# x -> x
+
+mkChar :: Env -> Word# -> Char#
+mkChar _ w = chr# (word2Int# w)
+
+mkAddr :: Env -> Word# -> Addr#
+mkAddr _ w = int2Addr# (word2Int# w)
+
+mkBox :: Env -> Word# -> Word
+mkBox _ w = W# w
+
+peekBox :: Word -> Word
+peekBox w = w
+
+mkBytes :: Env -> Word# -> ByteArray#
+mkBytes _ w = runRW# $ \s -> case newByteArray# 8# s of
+  (# s, new #) -> case unsafeFreezeByteArray# new (writeWordArray# new 0# w s) of (# _, array #) -> array
+
+peekBytes :: ByteArray# -> Word
+peekBytes array = W# (indexWordArray# array 0#)
+
+mkFunction :: Env -> Word# -> Word -> Word
+mkFunction _ w = xor (W# w)
+
+peekFunction :: (Word -> Word) -> Word
+peekFunction f = f 0
+
+mkArray :: Env -> Word# -> SmallArray# Word
+mkArray _ w = runRW# $ \s -> case newSmallArray# 1# (W# w) s of
+  (# s, new #) -> case unsafeFreezeSmallArray# new s of (# _, array #) -> array
+
+peekArray :: SmallArray# Word -> Word
+peekArray array = case indexSmallArray# array 0# of (# w #) -> w
+
+-- Pointer tags tell the first six constructors apart, and the info table the others.
+data Soft = Soft1 Word# | Soft2 | Soft3 | Soft4 | Soft5 | Soft6 | Soft7 | Soft8 Word# | Soft9
+
+mkSoft :: Env -> Word# -> Soft
+mkSoft _ w = case W# w of {2 -> Soft2; 9 -> Soft9; n -> if even n then Soft1 w else Soft8 w}
+
+peekSoft :: Soft -> Word
+peekSoft x = case x of {Soft2 -> 2; Soft9 -> 9; Soft1 w -> clearBit (W# w) 0; Soft8 w -> setBit (W# w) 0; _ -> 0}
+
+data Hard :: UnliftedType where
+  Hard1 :: Word# -> Hard
+  Hard2, Hard3, Hard4, Hard5, Hard6, Hard7 :: Hard
+  Hard8 :: Word# -> Hard
+  Hard9 :: Hard
+
+mkHard :: Env -> Word# -> Hard
+mkHard _ w = case W# w of {2 -> Hard2; 9 -> Hard9; n -> if even n then Hard1 w else Hard8 w}
+
+peekHard :: Hard -> Word
+peekHard x = case x of {Hard2 -> 2; Hard9 -> 9; Hard1 w -> clearBit (W# w) 0; Hard8 w -> setBit (W# w) 0; _ -> 0}

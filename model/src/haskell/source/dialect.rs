@@ -1,0 +1,82 @@
+//! What one GHC understands, and the pragmas that ask it for a mode.
+
+use crate::haskell::{Loader, Mode, Side};
+
+const EXTENSIONS: &str = "GADTs, GHCForeignImportPrim, MagicHash, UnboxedSums, UnboxedTuples,
+             UnliftedDatatypes, UnliftedFFITypes, UnliftedNewtypes";
+
+const BOTH_KINDS_OF_CODE: &str = "-fobject-code -fbyte-code-and-object-code";
+
+/// The options of a GHC that not every version has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Dialect {
+    /// `-fno-break-points`. Without it, only bytecode made beside object code has none.
+    pub breakpoint_switch: bool,
+    /// `-fno-unoptimized-core-for-interpreter`. Without it, only such bytecode is optimised.
+    pub optimising_interpreter: bool,
+    /// `-XExtendedLiterals`, for literals of the sized types.
+    pub sized_literals: bool,
+    /// Whether it is dynamically linked, and so loads only dynamic objects.
+    pub dynamic: bool,
+}
+
+impl Dialect {
+    /// Reads the output of `ghc --show-options`.
+    pub fn new(options: &str, dynamic: bool) -> Self {
+        let has = |option| options.lines().any(|line| line == option);
+        Self {
+            breakpoint_switch: has("-fno-break-points"),
+            optimising_interpreter: has("-fno-unoptimized-core-for-interpreter"),
+            sized_literals: has("-XExtendedLiterals"),
+            dynamic,
+        }
+    }
+
+    /// Whether this GHC can compile in `mode`.
+    pub fn supports(self, mode: Mode) -> bool {
+        !mode.optimised || self.optimising_interpreter || self.makes_object_code(mode)
+    }
+
+    /// Whether the bytecode modules go through the native code generator too.
+    pub fn makes_object_code(self, mode: Mode) -> bool {
+        match mode.loader {
+            Loader::Plain => !self.breakpoint_switch,
+            Loader::Breakpoints => false,
+            Loader::WithObjectCode | Loader::Splice | Loader::Interface => true,
+        }
+    }
+
+    /// The mode is in the files and not on the command line, so `Support` is compiled only once.
+    pub(super) fn pragmas(self, side: Side, mode: Mode) -> String {
+        let (code, optimised) = match side {
+            Side::Native => ("-fobject-code", mode.native_optimised),
+            _ if self.makes_object_code(mode) => (BOTH_KINDS_OF_CODE, mode.optimised),
+            _ if mode.loader == Loader::Plain => ("-fno-break-points", mode.optimised),
+            _ => ("", mode.optimised),
+        };
+        let optimisation = match optimised {
+            false => "-O0",
+            true if code.contains("object-code") => "-O",
+            true => "-O -fno-unoptimized-core-for-interpreter",
+        };
+        let literals = if self.sized_literals { "ExtendedLiterals, " } else { "" };
+        format!(
+            "{{-# LANGUAGE {literals}{EXTENSIONS} #-}}\n{}",
+            options_pragma(format!("{code} {optimisation}").trim())
+        )
+    }
+
+    /// `Main` only joins functions up, so it is compiled in the cheapest way that the loader allows.
+    pub(super) fn main_pragmas(self, loader: Loader) -> String {
+        let options = match loader {
+            Loader::Splice | Loader::Interface => options_pragma(BOTH_KINDS_OF_CODE),
+            _ if self.breakpoint_switch => options_pragma("-fno-break-points"),
+            _ => String::new(),
+        };
+        format!("{{-# LANGUAGE MagicHash #-}}\n{options}")
+    }
+}
+
+fn options_pragma(options: &str) -> String {
+    format!("{{-# OPTIONS_GHC {options} #-}}\n")
+}
