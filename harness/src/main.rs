@@ -1,3 +1,15 @@
 //! The `callcheck` command.
 
-fn main() {}
+use std::process::ExitCode;
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn main() -> ExitCode {
+    callcheck::cli::main()
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+fn main() -> ExitCode {
+    use std::env::consts::{ARCH, OS};
+    eprintln!("callcheck: this host is {ARCH} {OS}, and subjects run only on x86_64 Linux");
+    ExitCode::from(2)
+}

@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::report::as_argument;
 use crate::verdict::{Failure, Verdict};
 
 /// A case of one convention. Its serde form is the `[case]` table of a case file, so a change
@@ -50,9 +51,9 @@ impl Selection {
         let (option, value) = match self {
             Self::Default => return Vec::new(),
             Self::Builtin(name) => ("--builtin", name.clone()),
-            Self::Object(path) => ("--object", path.display().to_string()),
-            Self::Ghc(path) => ("--ghc", path.display().to_string()),
-            Self::Lisp(path) => ("--lisp", path.display().to_string()),
+            Self::Object(path) => ("--object", as_argument(path)),
+            Self::Ghc(path) => ("--ghc", as_argument(path)),
+            Self::Lisp(path) => ("--lisp", as_argument(path)),
         };
         vec![option.to_owned(), value]
     }
@@ -72,6 +73,11 @@ pub trait Subject<C>: Sync {
         SweepPlan::default()
     }
 
+    /// The cases that a fuzzer's input stands for: one for each fuzz target of this subject.
+    fn decode(&self, _bytes: &[u8]) -> Vec<C> {
+        Vec::new()
+    }
+
     /// Readies the subject for the calling thread. Each job has a runner of its own.
     fn start(&self) -> Result<Box<dyn Runner<C> + '_>>;
 }
@@ -87,6 +93,12 @@ pub trait Runner<C> {
 
     /// How many cases one call of [`check`](Self::check) should carry, to spread its fixed cost.
     fn cases_per_check(&self) -> usize;
+
+    /// Whether `failure` convicts the subject even if it does not repeat. Otherwise a failure
+    /// that does not repeat is reported as not run.
+    fn is_conclusive(&self, _failure: &Failure) -> bool {
+        false
+    }
 }
 
 /// One share of a sweep or a hunt.
@@ -114,7 +126,7 @@ pub enum Source {
 }
 
 /// What came of a batch.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tally<C> {
     /// Cases that got a verdict, failures included.
     pub checked: u64,

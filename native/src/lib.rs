@@ -5,6 +5,7 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 pub mod cmucl;
+pub mod coverage;
 pub mod cpu;
 pub mod disassembly;
 pub mod ghci;

@@ -3,6 +3,9 @@
 //! A convention implements [`Machine`], which runs a case in the calling process. Fuzz targets
 //! use that directly; every other driver goes through [`Isolated`], which moves it into a worker.
 
+pub mod fuzz;
+mod isolated;
+
 use std::ops::ControlFlow;
 
 use anyhow::Result;
@@ -10,6 +13,7 @@ use arbitrary::Unstructured;
 
 use crate::subject::{Case, Selection, SweepPlan};
 use crate::verdict::Verdict;
+pub use isolated::Isolated;
 
 /// Machine code, with the oracle of its convention.
 pub trait Machine: Sync {
@@ -37,6 +41,15 @@ pub trait Machine: Sync {
     /// Decodes any bytes, or none, into a valid case that this subject can run.
     fn generate(&self, bytes: &mut Unstructured) -> Self::Case;
 
+    /// What `bytes` decode to in each of this convention's fuzz targets.
+    fn generate_for_each_target(&self, bytes: &[u8]) -> Vec<Self::Case> {
+        vec![self.generate(&mut Unstructured::new(bytes))]
+    }
+
+    /// Numbers what is special about `case`. libFuzzer cannot see inside generated code, so it is
+    /// given these as coverage. Numbers wrap at [`fuzz::FEATURES`].
+    fn features(&self, _case: &Self::Case, _reached: impl FnMut(usize)) {}
+
     /// Maps what running needs. After this, running must make no system call but for memory.
     fn executor(&self) -> Result<Self::Executor>;
 
@@ -45,6 +58,14 @@ pub trait Machine: Sync {
 
     /// Puts into words the run of `case` that `executor` has just made.
     fn verdict(&self, executor: &mut Self::Executor, case: &Self::Case) -> Verdict;
+
+    /// Runs `case` and gives its verdict.
+    fn check(&self, executor: &mut Self::Executor, case: &Self::Case) -> Verdict {
+        match self.run(executor, case) {
+            Outcome::Agrees => Verdict::Agrees,
+            Outcome::NotRun | Outcome::Fails { .. } => self.verdict(executor, case),
+        }
+    }
 }
 
 /// A verdict without its text.

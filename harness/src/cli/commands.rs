@@ -1,0 +1,168 @@
+//! What each command does with a campaign, for every convention that its subjects belong to.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::archive::Shelf;
+use crate::campaign::Campaign;
+use crate::conventions::{self, Visitor};
+use crate::subject::{Case, Selection, Subjects};
+
+const LARGEST_ARTIFACT: u64 = 8 << 20;
+
+fn subjects<C: Case>(selections: &[Selection]) -> Result<Subjects<C>> {
+    let each: Result<Vec<_>> = selections.iter().map(C::subjects).collect();
+    Ok(each?.into_iter().flatten().collect())
+}
+
+pub fn sweep(campaign: &Campaign, selections: &[Selection]) -> Result<()> {
+    struct Sweep<'a>(&'a Campaign, &'a [Selection]);
+    impl Visitor for Sweep<'_> {
+        fn visit<C: Case>(&mut self) -> Result<()> {
+            subjects::<C>(self.1)?
+                .into_iter()
+                .try_for_each(|subject| self.0.sweep(subject.as_ref()))
+        }
+    }
+    conventions::machine_level(&mut Sweep(campaign, selections))
+}
+
+/// Subjects take turns, each with an equal share of `budget`.
+pub fn hunt(campaign: &Campaign, selections: &[Selection], budget: Duration) -> Result<()> {
+    type Turn<'a> = Box<dyn FnOnce(Duration) -> Result<()> + 'a>;
+    struct Hunt<'a> {
+        campaign: &'a Campaign,
+        selections: Vec<Selection>,
+        turns: Vec<Turn<'a>>,
+    }
+    impl Visitor for Hunt<'_> {
+        fn visit<C: Case>(&mut self) -> Result<()> {
+            let campaign = self.campaign;
+            for subject in subjects::<C>(&self.selections)? {
+                self.turns.push(Box::new(move |share| campaign.hunt(subject.as_ref(), share)));
+            }
+            Ok(())
+        }
+    }
+    let is_compiler = |it: &Selection| matches!(it, Selection::Ghc(_) | Selection::Lisp(_));
+    let (compilers, machine_code) = selections.iter().cloned().partition(is_compiler);
+    let mut hunt = Hunt { campaign, selections: machine_code, turns: Vec::new() };
+    conventions::machine_level(&mut hunt)?;
+    hunt.selections = compilers;
+    conventions::program_level(&mut hunt)?;
+    let share = budget / hunt.turns.len().max(1) as u32;
+    hunt.turns.into_iter().try_for_each(|turn| turn(share))
+}
+
+pub fn check(campaign: &Campaign, selections: &[Selection], text: &str) -> Result<()> {
+    let _ = (campaign, text);
+    for selection in selections {
+        match selection {
+            _ => bail!("check needs --ghc or --lisp"),
+        }
+    }
+    Ok(())
+}
+
+fn check_on<C: Case>(campaign: &Campaign, selection: &Selection, cases: &[C]) -> Result<()> {
+    C::subjects(selection)?.iter().try_for_each(|subject| campaign.check(subject.as_ref(), cases))
+}
+
+pub fn replay(campaign: &Campaign, selections: &[Selection], paths: &[PathBuf]) -> Result<()> {
+    conventions::all(&mut Archived::new(
+        campaign,
+        selections,
+        Shelf::read(paths),
+        Treatment::Replay,
+    ))
+}
+
+pub fn minimise(campaign: &Campaign, selections: &[Selection], path: &Path) -> Result<()> {
+    let about_path = || path.display().to_string();
+    let metadata = path.metadata().with_context(about_path)?;
+    ensure!(metadata.is_file(), "{} is not a file", path.display());
+    ensure!(
+        metadata.len() <= LARGEST_ARTIFACT,
+        "{} is too large for a case or an artifact",
+        path.display()
+    );
+    let shelf = Shelf::read(&[path.to_owned()]);
+    if shelf.errors.is_empty()
+        || path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))
+    {
+        conventions::all(&mut Archived::new(campaign, selections, shelf, Treatment::Minimise))?;
+    } else {
+        let bytes = std::fs::read(path).with_context(about_path)?;
+        conventions::machine_level(&mut Artifact { campaign, selections, bytes })?;
+    }
+    let report = campaign.report();
+    let is_explained = !report.findings.is_empty()
+        || !report.expected_failures.is_empty()
+        || !report.errors.is_empty();
+    ensure!(is_explained, "nothing to minimise: {} does not fail on this subject", path.display());
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Treatment {
+    Replay,
+    Minimise,
+}
+
+struct Archived<'a> {
+    campaign: &'a Campaign,
+    selections: &'a [Selection],
+    shelf: Shelf,
+    treatment: Treatment,
+}
+
+impl<'a> Archived<'a> {
+    fn new(
+        campaign: &'a Campaign,
+        selections: &'a [Selection],
+        shelf: Shelf,
+        treatment: Treatment,
+    ) -> Self {
+        campaign.report().add_errors(shelf.errors.clone());
+        Self { campaign, selections, shelf, treatment }
+    }
+}
+
+impl Visitor for Archived<'_> {
+    fn visit<C: Case>(&mut self) -> Result<()> {
+        let (stored, errors) = self.shelf.cases::<C>();
+        self.campaign.report().add_errors(errors);
+        if stored.is_empty() {
+            return Ok(());
+        }
+        let subjects = subjects::<C>(self.selections)?;
+        if subjects.is_empty() {
+            let reason = "no subject for this convention was given (--object, --ghc or --lisp)";
+            self.campaign.report().add_unrun(C::CONVENTION, reason, stored.len() as u64);
+        }
+        subjects.iter().try_for_each(|subject| match self.treatment {
+            Treatment::Replay => self.campaign.replay(subject.as_ref(), &stored),
+            Treatment::Minimise => {
+                self.campaign.check(subject.as_ref(), &[stored[0].file.case.clone()])
+            }
+        })
+    }
+}
+
+/// An artifact does not say which fuzz target wrote it, so it is decoded as each would.
+struct Artifact<'a> {
+    campaign: &'a Campaign,
+    selections: &'a [Selection],
+    bytes: Vec<u8>,
+}
+
+impl Visitor for Artifact<'_> {
+    fn visit<C: Case>(&mut self) -> Result<()> {
+        let subjects = subjects::<C>(self.selections)?;
+        subjects.iter().try_for_each(|subject| {
+            self.campaign.check(subject.as_ref(), &subject.decode(&self.bytes))
+        })
+    }
+}

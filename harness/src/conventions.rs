@@ -1,0 +1,45 @@
+//! The list of conventions. A new one is added here and nowhere else.
+
+use anyhow::Result;
+
+use crate::subject::Case;
+
+/// Work that is done once for each convention.
+pub trait Visitor {
+    /// Does it for the convention whose cases are `C`.
+    fn visit<C: Case>(&mut self) -> Result<()>;
+}
+
+/// Visits the conventions whose subjects are machine code.
+pub fn machine_level(_visitor: &mut impl Visitor) -> Result<()> {
+    Ok(())
+}
+
+/// Visits the conventions whose subjects are compilers.
+pub fn program_level(_visitor: &mut impl Visitor) -> Result<()> {
+    Ok(())
+}
+
+/// Visits every convention.
+pub fn all(visitor: &mut impl Visitor) -> Result<()> {
+    machine_level(visitor)?;
+    program_level(visitor)
+}
+
+/// The names of the built-in subjects, correct and faulty.
+pub fn builtin_names() -> Vec<String> {
+    Vec::new()
+}
+
+/// Every convention's name.
+pub fn names() -> Vec<&'static str> {
+    struct Names(Vec<&'static str>);
+    impl Visitor for Names {
+        fn visit<C: Case>(&mut self) -> Result<()> {
+            self.0.push(C::CONVENTION);
+            Ok(())
+        }
+    }
+    let mut names = Names(Vec::new());
+    all(&mut names).map_or_else(|_| Vec::new(), |()| names.0)
+}

@@ -1,0 +1,95 @@
+//! The libFuzzer driver. The subject runs in the fuzzer's own process, without the sandbox.
+//!
+//! An input is either bytes for a generator or, after a marker, an encoded case, which is how
+//! archived cases seed the fuzzer. A failure is minimised and archived before the target panics.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use arbitrary::Unstructured;
+use callcheck_native::coverage;
+
+use super::{Isolated, Machine, Outcome};
+use crate::archive::Shelf;
+use crate::campaign::{Campaign, Options};
+use crate::subject::Case;
+
+/// How many numbers [`Machine::features`] can tell apart.
+pub const FEATURES: usize = coverage::COUNTERS;
+const SEED_MARKER: &[u8] = b"case";
+
+/// The state of one fuzz target.
+pub struct Fuzzer<M: Machine> {
+    subject: Isolated<M>,
+    executor: M::Executor,
+    options: Options,
+    /// The classes of failure that the user expects of this subject.
+    expected: Vec<u32>,
+    semantic_coverage: bool,
+}
+
+impl<M: Machine> Fuzzer<M> {
+    /// Readies `machine`, and copies the cases in the corpus of `options` to libFuzzer's own
+    /// corpus, which is the first folder on the command line.
+    pub fn new(machine: M, options: Options) -> Result<Self> {
+        let seeds = std::env::args_os().skip(1).map(PathBuf::from).find(|path| path.is_dir());
+        let shelf = Shelf::of_corpus(&options.corpus);
+        let (cases, errors) = shelf.cases::<M::Case>();
+        let errors = [shelf.errors.clone(), errors].concat();
+        ensure!(errors.is_empty(), "{}", errors.join("\n"));
+        for (stored, folder) in cases.iter().zip(seeds.iter().cycle()) {
+            let name = stored.path.file_stem().unwrap_or_default();
+            std::fs::write(folder.join(name), seed_input(&stored.file.case)?)?;
+        }
+        let executor = machine.executor()?;
+        Ok(Self {
+            subject: Isolated::new(machine),
+            executor,
+            options,
+            expected: Vec::new(),
+            semantic_coverage: true,
+        })
+    }
+
+    /// Leaves libFuzzer with the coverage of the Rust code alone, to measure what the rest adds.
+    pub fn without_semantic_coverage(self) -> Self {
+        Self { semantic_coverage: false, ..self }
+    }
+
+    /// Checks one input.
+    ///
+    /// # Panics
+    /// With the report, if the subject fails. libFuzzer then saves the input.
+    pub fn check(&mut self, input: &[u8]) {
+        let machine = self.subject.machine();
+        let case =
+            seeded_case(input).unwrap_or_else(|| machine.generate(&mut Unstructured::new(input)));
+        if self.semantic_coverage {
+            machine.features(&case, coverage::reach);
+        }
+        if let Outcome::Fails { class, .. } = machine.run(&mut self.executor, &case)
+            && !self.expected.contains(&class)
+            && let Some(failure) = machine.verdict(&mut self.executor, &case).failure()
+        {
+            let report = Campaign::run(self.options.clone(), |campaign| {
+                campaign.investigate(&self.subject, case, failure)
+            });
+            assert!(report.findings.is_empty() && report.errors.is_empty(), "\n{report}");
+            if !report.expected_failures.is_empty() {
+                self.expected.push(class);
+            }
+        }
+    }
+}
+
+/// The input that decodes to exactly `case`.
+pub fn seed_input<C: Case>(case: &C) -> Result<Vec<u8>> {
+    Ok(postcard::to_extend(case, SEED_MARKER.to_vec())?)
+}
+
+/// The case that `input` spells out, if it spells out a valid one.
+pub(super) fn seeded_case<C: Case>(input: &[u8]) -> Option<C> {
+    postcard::from_bytes::<C>(input.strip_prefix(SEED_MARKER)?)
+        .ok()
+        .filter(|case| case.validate().is_ok())
+}

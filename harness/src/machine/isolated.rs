@@ -1,0 +1,301 @@
+//! Makes a [`Machine`] a [`Subject`], by running it in worker processes.
+//!
+//! Cases are made, run and judged inside the worker; only counts and the first failure of each
+//! class come back. Deaths are rationed, so that a subject that dies on every case ends in seconds.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::Mutex;
+
+use anyhow::{Result, bail};
+use arbitrary::Unstructured;
+use callcheck_native::process::signal_name;
+use callcheck_native::worker::{Progress, Reply, Worker};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Death, Machine, Outcome, fuzz};
+use crate::subject::{Batch, Runner, Selection, Source, Subject, SweepPlan, Tally};
+use crate::verdict::{Failure, Verdict};
+
+const RANDOM_CASES_PER_BATCH: usize = 2048;
+const MOST_RANDOM_BYTES: usize = 1024;
+
+/// Rations are counted in signals, of a few microseconds each.
+const PART_RATION: u64 = 100_000;
+const BATCH_RATION: u64 = 20_000;
+const HANG_COST: u64 = 5_000;
+const LOST_WORKER_COST: u64 = 10_000;
+
+/// A [`Machine`] that cannot harm the process that checks it.
+pub struct Isolated<M> {
+    machine: M,
+    plan: SweepPlan,
+    spent: Mutex<HashMap<&'static str, u64>>,
+}
+
+impl<M: Machine> Isolated<M> {
+    /// Wraps `machine`.
+    pub fn new(machine: M) -> Self {
+        Self { plan: machine.sweep_plan(), machine, spent: Mutex::default() }
+    }
+
+    /// The machine inside.
+    pub fn machine(&self) -> &M {
+        &self.machine
+    }
+
+    /// Adds `cost` to what deaths in `part` have cost, and returns the sum.
+    fn spend(&self, part: &'static str, cost: u64) -> u64 {
+        *self.spent.lock().unwrap().entry(part).and_modify(|spent| *spent += cost).or_insert(cost)
+    }
+}
+
+impl<M: Machine> Subject<M::Case> for Isolated<M> {
+    fn name(&self) -> String {
+        self.machine.name()
+    }
+
+    fn selection(&self) -> Selection {
+        self.machine.selection()
+    }
+
+    fn sweep_plan(&self) -> SweepPlan {
+        self.plan.clone()
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Vec<M::Case> {
+        fuzz::seeded_case(bytes)
+            .map_or_else(|| self.machine.generate_for_each_target(bytes), |case| vec![case])
+    }
+
+    fn start(&self) -> Result<Box<dyn Runner<M::Case> + '_>> {
+        Ok(Box::new(Owner { subject: self, executor: self.machine.executor()?, worker: None }))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Request<Cases> {
+    Check(Cases),
+    Explore(Exploration),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Exploration {
+    source: Source,
+    ration: u64,
+    /// The cases that have killed a worker, by position in the batch.
+    skip: Vec<u64>,
+}
+
+/// One job's end of a worker. Its executor never runs, so each new worker starts from a clean one.
+struct Owner<'a, M: Machine> {
+    subject: &'a Isolated<M>,
+    executor: M::Executor,
+    worker: Option<Worker>,
+}
+
+struct LostWorker {
+    at_case: u64,
+    failure: Failure,
+}
+
+impl<M: Machine> Owner<'_, M> {
+    fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: Request<&[M::Case]>,
+    ) -> Result<Result<T, LostWorker>> {
+        let (machine, executor) = (&self.subject.machine, &mut self.executor);
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => Worker::spawn(|request, progress| {
+                serve(machine, executor, request, progress)
+                    .expect("requests and answers are encodable")
+            })?,
+        };
+        match worker.ask(&postcard::to_stdvec(&request)?) {
+            Reply::Answer(answer) => {
+                self.worker = Some(worker);
+                Ok(Ok(postcard::from_bytes(&answer)?))
+            }
+            Reply::Died { progress, status } => {
+                Ok(Err(LostWorker { at_case: progress, failure: killed(status) }))
+            }
+            Reply::Panicked(why) => bail!("internal error in a worker: {why}"),
+        }
+    }
+
+    /// Explores within `ration`, and returns what the deaths cost.
+    fn explore_within(&mut self, source: Source, ration: u64) -> Result<(Tally<M::Case>, u64)> {
+        let mut exploration = Exploration { source, ration, skip: Vec::new() };
+        let mut killers = Vec::new();
+        let (mut tally, cost) = loop {
+            if exploration.ration == 0 {
+                break (Tally::default(), 0);
+            }
+            match self.ask(Request::Explore(exploration.clone()))? {
+                Ok(answer) => break answer,
+                Err(LostWorker { at_case, failure }) => {
+                    killers.extend(
+                        nth_case(&self.subject.machine, source, at_case).zip(Some(failure)),
+                    );
+                    exploration.skip.push(at_case);
+                    exploration.ration = exploration.ration.saturating_sub(LOST_WORKER_COST);
+                }
+            }
+        };
+        for (case, failure) in killers {
+            tally.add(&case, failure.into());
+        }
+        Ok((tally, cost + ration - exploration.ration))
+    }
+}
+
+impl<M: Machine> Runner<M::Case> for Owner<'_, M> {
+    fn check(&mut self, mut cases: &[M::Case]) -> Result<Vec<Verdict>> {
+        let mut verdicts = Vec::with_capacity(cases.len());
+        while !cases.is_empty() {
+            match self.ask::<Vec<Verdict>>(Request::Check(cases))? {
+                Ok(rest) => return Ok([verdicts, rest].concat()),
+                Err(LostWorker { at_case, failure }) => {
+                    let (before, from_killer) =
+                        cases.split_at((at_case as usize).min(cases.len() - 1));
+                    verdicts.extend(self.check(before)?);
+                    verdicts.push(failure.into());
+                    cases = &from_killer[1..];
+                }
+            }
+        }
+        Ok(verdicts)
+    }
+
+    fn explore(&mut self, batch: &Batch<M::Case>) -> Result<Tally<M::Case>> {
+        let Source::Sweep(index) = batch.source else {
+            return Ok(self.explore_within(batch.source, BATCH_RATION)?.0);
+        };
+        let subject = self.subject;
+        let planned = &subject.plan.batches[index];
+        let ration = BATCH_RATION.min(PART_RATION.saturating_sub(subject.spend(planned.part, 0)));
+        let (mut tally, cost) = self.explore_within(batch.source, ration)?;
+        subject.spend(planned.part, cost);
+        let unrun =
+            planned.cases.saturating_sub(tally.checked + tally.not_run.values().sum::<u64>());
+        if unrun > 0 {
+            tally.not_run.insert(format!("given up, as {} kept dying", planned.part), unrun);
+        }
+        Ok(tally)
+    }
+
+    fn cases_per_check(&self) -> usize {
+        1
+    }
+
+    /// What a subject did to registers or memory was seen. A hang or a lost worker may have been
+    /// the machine's doing.
+    fn is_conclusive(&self, failure: &Failure) -> bool {
+        failure.kind != "hang" && failure.cause != KILLED
+    }
+}
+
+const KILLED: &str = "kills its worker";
+
+fn killed(status: ExitStatus) -> Failure {
+    let how = status.signal().map_or_else(|| status.to_string(), signal_name);
+    Failure {
+        kind: if how == "SIGSYS" { "system-call" } else { "crash" }.into(),
+        symptom: KILLED.into(),
+        cause: KILLED.into(),
+        summary: format!("the subject took its worker process down ({how})"),
+        ..Failure::default()
+    }
+}
+
+/// The worker's side.
+fn serve<M: Machine>(
+    machine: &M,
+    executor: &mut M::Executor,
+    request: &[u8],
+    progress: &Progress,
+) -> postcard::Result<Vec<u8>> {
+    match postcard::from_bytes::<Request<Vec<M::Case>>>(request)? {
+        Request::Check(cases) => {
+            let check = |(position, case)| {
+                progress.set(position);
+                machine.check(executor, case)
+            };
+            postcard::to_stdvec(&(0..).zip(&cases).map(check).collect::<Vec<_>>())
+        }
+        Request::Explore(exploration) => {
+            postcard::to_stdvec(&explore(machine, executor, &exploration, progress))
+        }
+    }
+}
+
+fn explore<M: Machine>(
+    machine: &M,
+    executor: &mut M::Executor,
+    exploration: &Exploration,
+    progress: &Progress,
+) -> (Tally<M::Case>, u64) {
+    let (mut tally, mut classes) = (Tally::default(), Vec::new());
+    let (mut failing, mut cost) = (0, 0);
+    visit_cases(machine, exploration.source, |position, case| {
+        if exploration.skip.contains(&position) {
+            return ControlFlow::Continue(());
+        }
+        progress.set(position);
+        match machine.run(executor, case) {
+            Outcome::Agrees => tally.checked += 1,
+            Outcome::NotRun => tally.add(case, machine.verdict(executor, case)),
+            Outcome::Fails { class, death } => {
+                if classes.contains(&class) {
+                    tally.checked += 1;
+                } else {
+                    classes.push(class);
+                    tally.add(case, machine.verdict(executor, case));
+                }
+                failing += 1;
+                cost += death.map_or(0, |death| if death == Death::Hang { HANG_COST } else { 1 });
+            }
+        }
+        if cost < exploration.ration { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    if failing > 0 {
+        tally.counts.insert("failing cases".into(), failing);
+    }
+    (tally, cost)
+}
+
+fn nth_case<M: Machine>(machine: &M, source: Source, wanted: u64) -> Option<M::Case> {
+    let mut found = None;
+    visit_cases(machine, source, |position, case| {
+        found = (position == wanted).then(|| case.clone());
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    found
+}
+
+fn visit_cases<M: Machine>(
+    machine: &M,
+    source: Source,
+    mut visit: impl FnMut(u64, &M::Case) -> ControlFlow<()>,
+) {
+    let mut visited = 0;
+    let mut numbered = |case: &M::Case| {
+        visited += 1;
+        visit(visited - 1, case)
+    };
+    let _ = match source {
+        Source::Sweep(batch) => machine.sweep(batch, numbered),
+        Source::Random { seed, .. } => {
+            let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), [0; MOST_RANDOM_BYTES]);
+            (0..RANDOM_CASES_PER_BATCH).try_for_each(|_| {
+                let bytes = &mut bytes[..MOST_RANDOM_BYTES >> random.u32(0..6)];
+                random.fill(bytes);
+                numbered(&machine.generate(&mut Unstructured::new(bytes)))
+            })
+        }
+    };
+}

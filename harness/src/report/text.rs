@@ -1,0 +1,94 @@
+//! The report for people: what ran, then each finding, ending with the command that replays it.
+
+use std::fmt::{self, Display, Formatter};
+
+use indicatif::HumanCount;
+
+use super::{Finding, NotRun, Report};
+
+const MOST_LISTED: usize = 12;
+
+/// A count with its thousands grouped.
+pub fn grouped(count: u64) -> impl Display {
+    HumanCount(count)
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        if self.subjects.is_empty() && self.not_run.is_empty() && self.findings.is_empty() {
+            return Ok(());
+        }
+        for alike in self.subjects.chunk_by(|one, next| one.covers == next.covers) {
+            for subject in alike {
+                writeln!(f, "{}: {}", subject.name, counted(subject.cases, "case"))?;
+                subject
+                    .counts
+                    .iter()
+                    .try_for_each(|(what, &count)| writeln!(f, "  {what}: {}", grouped(count)))?;
+            }
+            alike[0].covers.iter().try_for_each(|sentence| writeln!(f, "  {sentence}"))?;
+        }
+        self.not_run.iter().try_for_each(|gap| writeln!(f, "not run on {}: {gap}", gap.subject))?;
+        for expected in &self.expected_failures {
+            writeln!(
+                f,
+                "expected failure on {}: {} ({})",
+                expected.subject,
+                expected.summary,
+                expected.file.display()
+            )?;
+        }
+        let seed = self.seed.map(|seed| format!(" with --seed {seed}")).unwrap_or_default();
+        let findings = counted(self.findings.len() as u64, "finding");
+        writeln!(
+            f,
+            "\n{findings} in {}{seed}, {:.2} s",
+            counted(self.cases, "case"),
+            self.seconds
+        )?;
+        self.findings.iter().try_for_each(|finding| write!(f, "\n{finding}"))
+    }
+}
+
+impl Display for NotRun {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self.cases {
+            Some(cases) => write!(f, "{}: {}", counted(cases, "case"), self.reason),
+            None => f.write_str(&self.reason),
+        }
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "== {} on {}", self.kind, self.subject)?;
+        writeln!(f, "{}", self.summary)?;
+        if let Some(label) = &self.label {
+            writeln!(f, "Known as: {label}")?;
+        }
+        for sighting in self.also.iter().take(MOST_LISTED) {
+            let file = sighting.file.as_ref().map(|file| format!(", with {}", file.display()));
+            writeln!(f, "Also on {}{}", sighting.subject, file.unwrap_or_default())?;
+        }
+        if let Some(more @ 1..) = self.also.len().checked_sub(MOST_LISTED) {
+            writeln!(f, "And {} more", grouped(more as u64))?;
+        }
+        writeln!(f)?;
+        self.case
+            .lines()
+            .filter(|line| !line.is_empty())
+            .try_for_each(|line| writeln!(f, "  {line}"))?;
+        if !self.detail.is_empty() {
+            writeln!(f, "\n{}", self.detail.trim_end())?;
+        }
+        writeln!(f)?;
+        if let Some(folder) = &self.reproducer {
+            writeln!(f, "Stand-alone reproducer: {}", folder.display())?;
+        }
+        self.replay.iter().try_for_each(|command| writeln!(f, "Replay: {command}"))
+    }
+}
