@@ -255,9 +255,12 @@ impl Program {
 
     /// The documented limit of the bytecode compiler, if any, that this program may run into.
     pub fn limit(&self, version: Version) -> Option<Limit> {
-        let limit = self.layout().limit(Transfer::Return, version)?;
-        let has_bytecode = self.sides().any(|side| side != Side::Native);
-        (has_bytecode && limit != Limit::VectorInRegister).then_some(limit)
+        self.layout().limit(Transfer::Return, version).filter(|_| self.has_bytecode())
+    }
+
+    /// Whether any of its functions is bytecode.
+    pub fn has_bytecode(&self) -> bool {
+        self.sides().any(|side| side != Side::Native)
     }
 
     /// The value that travels.

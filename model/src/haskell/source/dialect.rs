@@ -1,6 +1,7 @@
 //! What one GHC understands, and the pragmas that ask it for a mode.
 
-use crate::haskell::{Loader, Mode, Side};
+use crate::haskell::program::has_vector;
+use crate::haskell::{Loader, Mode, Program, Side};
 
 const EXTENSIONS: &str = "GADTs, GHCForeignImportPrim, MagicHash, UnboxedSums, UnboxedTuples,
              UnliftedDatatypes, UnliftedFFITypes, UnliftedNewtypes";
@@ -32,13 +33,34 @@ impl Dialect {
         }
     }
 
-    /// Whether this GHC can compile in `mode`.
-    pub fn supports(self, mode: Mode) -> bool {
+    /// `program` as this GHC can run it, or the reason why it cannot.
+    pub fn adapt(self, program: &Program) -> Result<Program, &'static str> {
+        let mut program = program.clone();
+        if has_vector(&program.result) && self.makes_object_code(program.mode) {
+            if program.mode.loader != Loader::Plain {
+                return Err("object code with vectors needs LLVM");
+            }
+            // Here that is the only way to have bytecode without object code.
+            program.mode.loader = Loader::Breakpoints;
+        }
+        if !self.supports(program.mode) {
+            return Err("this GHC optimises bytecode only beside object code, without breakpoints");
+        }
+        Ok(program)
+    }
+
+    /// The mode that compiles fastest: the simplest in which bytecode comes without object code.
+    pub fn quickest_mode(self) -> Mode {
+        let loader = if self.breakpoint_switch { Loader::Plain } else { Loader::Breakpoints };
+        Mode { loader, ..Mode::default() }
+    }
+
+    pub(in crate::haskell) fn supports(self, mode: Mode) -> bool {
         !mode.optimised || self.optimising_interpreter || self.makes_object_code(mode)
     }
 
     /// Whether the bytecode modules go through the native code generator too.
-    pub fn makes_object_code(self, mode: Mode) -> bool {
+    pub(in crate::haskell) fn makes_object_code(self, mode: Mode) -> bool {
         match mode.loader {
             Loader::Plain => !self.breakpoint_switch,
             Loader::Breakpoints => false,

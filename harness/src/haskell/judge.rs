@@ -1,0 +1,163 @@
+//! Holds an outcome against the model, and puts a disagreement into words.
+
+use std::fmt::Write;
+
+use callcheck_model::ghci::{Limit, Version};
+use callcheck_model::haskell::{Features, Program, Slot, Source};
+use callcheck_native::process::signal_name;
+
+use super::outcome::{Observation, Observed, Outcome};
+
+/// How many wrong words a failure lists.
+const MOST_ROWS: usize = 8;
+
+/// What an outcome comes to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Judgement {
+    Agrees,
+    /// GHC refused the program, as the model predicts and with the message that goes with it.
+    Limit(Limit),
+    NotRun(String),
+    Fails(Fault),
+}
+
+/// A way for a program to go wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Wrong(Observation),
+    Crash { signal: Option<i32>, message: String },
+    Hang,
+    Panic(String),
+}
+
+pub fn judge(program: &Program, outcome: Outcome, convention: Version) -> Judgement {
+    match outcome {
+        Outcome::Finished(observations) => {
+            let expected = Observed::Saw(program.expected());
+            let wrong = observations.into_iter().find(|it| it.result != expected);
+            wrong.map_or(Judgement::Agrees, |it| Judgement::Fails(Fault::Wrong(it)))
+        }
+        Outcome::Crashed { signal, message } => Judgement::Fails(Fault::Crash { signal, message }),
+        Outcome::Hung => Judgement::Fails(Fault::Hang),
+        Outcome::Unproven => Judgement::NotRun("GHC did not load the bytecode side as bytecode".into()),
+        Outcome::Panicked(ref message) | Outcome::Rejected(ref message) => {
+            match (program.limit(convention), &outcome) {
+                (Some(limit), _) if message.contains(refusal_for(limit)) => Judgement::Limit(limit),
+                (_, Outcome::Panicked(_)) => Judgement::Fails(Fault::Panic(message.clone())),
+                _ => Judgement::NotRun(format!(
+                    "GHC rejects a program that callcheck wrote, which is callcheck's fault: {}",
+                    message.lines().take(3).collect::<Vec<_>>().join(" ")
+                )),
+            }
+        }
+    }
+}
+
+/// Part of what GHC says when it reaches `limit`.
+fn refusal_for(limit: Limit) -> &'static str {
+    match limit {
+        Limit::Spill { .. } => "tuple too big for the bytecode compiler",
+        Limit::LoneVector => "vector",
+        Limit::VectorInRegister => "SIMD vector operations are not available",
+    }
+}
+
+impl Fault {
+    pub fn kind(&self, program: &Program) -> &'static str {
+        match self {
+            Self::Panic(_) => "compiler-panic",
+            _ if !program.has_bytecode() => "native-wrong",
+            Self::Wrong(_) if program.source == Source::Probe => "wrong-frame",
+            Self::Wrong(_) => "wrong-value",
+            Self::Crash { .. } => "crash",
+            Self::Hang => "hang",
+        }
+    }
+
+    /// What tells one panic from another. A stray word can go wrong in any way, so every fault at
+    /// run time has the same symptom.
+    pub fn symptom(&self) -> String {
+        let Self::Panic(message) = self else { return "goes wrong when run".to_owned() };
+        let mut lines = message.lines();
+        let headline = lines.clone().position(|line| line.starts_with("GHC version")).map_or(0, |at| at + 1);
+        // Numbers and generated names change as the program shrinks.
+        let is_stable = |word: &&str| !word.contains(|it: char| it.is_ascii_digit() || it == '_');
+        let words = lines.nth(headline).unwrap_or_default().split_whitespace();
+        let stable = words.enumerate().take_while(|(at, word)| *at == 0 || is_stable(word));
+        stable.map(|(_, word)| word).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn summary(&self, program: &Program) -> String {
+        let what = match self {
+            Self::Panic(_) => format!("GHC panics ({})", self.symptom()),
+            Self::Hang => "the program hangs".to_owned(),
+            Self::Crash { signal: Some(signal), .. } => format!("the program dies of {}", signal_name(*signal)),
+            Self::Crash { signal: None, .. } => "the program exits early".to_owned(),
+            Self::Wrong(observation) => match observation.result {
+                Observed::Saw(_) if program.source == Source::Probe => "the frame is not the model's",
+                Observed::Saw(_) => "the wrong bits arrive",
+                Observed::Lost { .. } => "a live variable changes",
+                Observed::Raised(_) => "the program raises an exception",
+            }
+            .to_owned(),
+        };
+        format!("{what}, given {}", Features::of(program))
+    }
+
+    pub fn detail(&self, program: &Program) -> String {
+        let mut text = format!("type: {}\n", program.result);
+        match self {
+            Self::Panic(message) | Self::Crash { message, .. } => text += message,
+            Self::Hang => {}
+            Self::Wrong(Observation { result, depth }) => {
+                if let Some(depth) = depth {
+                    writeln!(text, "It goes wrong with {depth} more words on the stack.").ok();
+                }
+                text += &match result {
+                    Observed::Saw(actual) => differences(&names(program), &program.expected(), actual),
+                    Observed::Lost { expected, actual } => {
+                        let names: Vec<_> = (0..expected.len()).map(|at| format!("variable {at}")).collect();
+                        differences(&names, expected, actual)
+                    }
+                    Observed::Raised(exception) => exception.clone(),
+                };
+            }
+        }
+        text.trim_end().to_owned()
+    }
+}
+
+/// What each expected word is, and where it is returned.
+fn names(program: &Program) -> Vec<String> {
+    if program.source == Source::Probe {
+        let bitmap = (0..program.expected().len() - 2).map(|at| format!("GC bitmap word {at}"));
+        return ["call_info", "GC bitmap length"].map(String::from).into_iter().chain(bitmap).collect();
+    }
+    let (value, layout) = (program.value(), program.layout());
+    let slots = value.slots();
+    let name = |leaf| {
+        let place = slots.iter().position(|slot| *slot == Slot::Leaf(leaf)).map(|at| layout.values[at]);
+        let place = place.map_or_else(String::new, |it| format!(" in {}", it.location));
+        format!("component {} ({}{place})", leaf.index, leaf.prim)
+    };
+    value.visible_leaves().map(name).collect()
+}
+
+/// A row for each wrong word. It says so if the word is one that was expected elsewhere.
+fn differences(names: &[String], expected: &[u64], actual: &[u64]) -> String {
+    let mut rows: Vec<_> = (names.iter().zip(expected).zip(actual))
+        .filter(|((_, wanted), got)| wanted != got)
+        .map(|((name, wanted), got)| {
+            let owner = expected.iter().position(|word| word == got);
+            let origin = owner.map_or_else(String::new, |at| format!(", the bits of {}", names[at]));
+            format!("{name}: expected {wanted:#018x}, got {got:#018x}{origin}")
+        })
+        .collect();
+    if let Some(more @ 1..) = rows.len().checked_sub(MOST_ROWS) {
+        rows.splice(MOST_ROWS.., [format!("and {more} more")]);
+    }
+    if expected.len() != actual.len() {
+        rows.push(format!("expected {} words, got {}", expected.len(), actual.len()));
+    }
+    rows.join("\n")
+}

@@ -1,0 +1,179 @@
+//! What GHC printed, as what happened to each program.
+//!
+//! | Line | From | Means |
+//! |---|---|---|
+//! | `M is bytecode`, `M is native code` | `Support` | how module M was loaded |
+//! | `saw WORDS` | `Support` | the bits that arrived |
+//! | `lost WORDS to WORDS` | `Support` | live variables changed |
+//! | `raised TEXT` | `Support` | an exception ended the program |
+//! | any of those three, then `at depth N` | `Support` | it differed at that stack depth |
+//! | `case N`, `done` | `Serve` | program N of a batch begins, or ends |
+//! | `signal N`, `stalled` | `Serve` | its process died, or used up its time |
+//! | `milliseconds N` | `Serve` | the CPU time of GHC and its children |
+
+use std::collections::BTreeMap;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use callcheck_model::haskell::source::unit_of;
+
+/// How GHC introduces a failure of its own. The last is the bytecode linker's.
+const PANICS: [&str; 3] =
+    ["panic! (the 'impossible' happened)", "sorry! (unimplemented feature", "GHC.ByteCode.Linker"];
+/// A wild program can print without end.
+const LONGEST_MESSAGE: usize = 40;
+
+/// What happened to one program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It ran to its end, with these results.
+    Finished(Vec<Observation>),
+    /// Its process died, or GHC did while compiling it.
+    Crashed { signal: Option<i32>, message: String },
+    /// It used up its time, or GHC did.
+    Hung,
+    /// GHC reported a failure of its own.
+    Panicked(String),
+    /// GHC reported an error in the program.
+    Rejected(String),
+    /// A module was not loaded as the kind of code that was asked for.
+    Unproven,
+}
+
+/// The result of a program at one stack depth.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Observation {
+    pub result: Observed,
+    /// The depth, if the result was different at a smaller one.
+    pub depth: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Observed {
+    Saw(Vec<u64>),
+    Lost { expected: Vec<u64>, actual: Vec<u64> },
+    Raised(String),
+}
+
+/// All that the last run of GHC printed, and how it ended.
+#[derive(Debug, Default)]
+pub struct Transcript {
+    pub lines: Vec<String>,
+    /// `None` if it stalled.
+    pub status: Option<ExitStatus>,
+}
+
+impl Observation {
+    fn parse(line: &str) -> Option<Self> {
+        let with_depth = line.rsplit_once(" at depth ");
+        let (line, depth) = with_depth.map_or((line, None), |(line, it)| (line, it.parse().ok()));
+        let words = |text: &str| -> Option<Vec<u64>> {
+            text.split_whitespace().map(|word| u64::from_str_radix(word, 16).ok()).collect()
+        };
+        let result = match line.split_once(' ').unwrap_or((line, "")) {
+            ("saw", rest) => Observed::Saw(words(rest)?),
+            ("raised", rest) => Observed::Raised(rest.to_owned()),
+            ("lost", rest) => {
+                let (expected, actual) = rest.split_once(" to")?;
+                Observed::Lost { expected: words(expected)?, actual: words(actual)? }
+            }
+            _ => return None,
+        };
+        Some(Self { result, depth })
+    }
+}
+
+impl Transcript {
+    pub fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+
+    /// Whether GHC got as far as running anything.
+    pub fn has_started(&self) -> bool {
+        self.lines.iter().any(|line| is_proof(line))
+    }
+
+    fn proves(&self, proofs: &[String]) -> bool {
+        proofs.iter().all(|proof| self.lines.contains(proof))
+    }
+
+    /// The outcome of a run that held one program, or that never got as far as running any.
+    pub fn outcome(&self, proofs: &[String]) -> Outcome {
+        let Some(status) = self.status else { return Outcome::Hung };
+        let is_signal = status.signal().is_some();
+        if !self.has_started() && !is_signal {
+            return refusal(&self.lines);
+        }
+        if status.success() && !self.proves(proofs) {
+            return Outcome::Unproven;
+        }
+        ending(&self.lines, status.success(), status.signal())
+    }
+
+    /// The outcome of each program of a batch that was begun, by position.
+    pub fn outcomes(&self, proofs: &[String]) -> BTreeMap<usize, Outcome> {
+        let sections = sections(&self.lines, |line| line.strip_prefix("case ")?.parse().ok());
+        let last = sections.len().saturating_sub(1);
+        let outcome = |at: usize, lines: &[String]| {
+            let has = |marker: &str| lines.iter().any(|line| line == marker);
+            let signal = lines.iter().find_map(|line| line.strip_prefix("signal ")?.parse().ok());
+            match () {
+                _ if !self.proves(proofs) => Outcome::Unproven,
+                _ if has("stalled") || at == last && self.status.is_none() => Outcome::Hung,
+                _ => ending(lines, has("done"), signal),
+            }
+        };
+        // A program that shared a process with one that died is run again, and the last run counts.
+        sections.iter().enumerate().map(|(at, (number, lines))| (*number, outcome(at, lines))).collect()
+    }
+
+    /// The programs of a screening that did not compile, by position.
+    pub fn refusals(&self) -> BTreeMap<usize, Outcome> {
+        let unit = |line: &str| unit_of(line.split_once("] Compiling ")?.1.split(' ').next()?);
+        let failed = |lines: &[String]| lines.iter().any(|line| line.contains("error:"));
+        let sections = sections(&self.lines, unit).into_iter();
+        sections.filter(|(_, lines)| failed(lines)).map(|(unit, lines)| (unit, refusal(lines))).collect()
+    }
+
+    /// The CPU time that a batch took.
+    pub fn milliseconds(&self) -> u64 {
+        let time = |line: &String| line.strip_prefix("milliseconds ")?.parse().ok();
+        self.lines.last().and_then(time).unwrap_or(0)
+    }
+}
+
+pub fn is_proof(line: &str) -> bool {
+    line.ends_with(" is bytecode") || line.ends_with(" is native code")
+}
+
+/// The lines after each heading, with the heading's number.
+fn sections(lines: &[String], heading: impl Fn(&str) -> Option<usize>) -> Vec<(usize, &[String])> {
+    let chunks = lines.chunk_by(|_, next| heading(next).is_none());
+    chunks.filter_map(|chunk| Some((heading(&chunk[0])?, &chunk[1..]))).collect()
+}
+
+fn refusal(lines: &[String]) -> Outcome {
+    match lines.iter().position(|line| PANICS.iter().any(|panic| line.contains(panic))) {
+        Some(start) => Outcome::Panicked(message(lines[start..].iter())),
+        None => Outcome::Rejected(message(lines.iter())),
+    }
+}
+
+fn ending(lines: &[String], is_complete: bool, signal: Option<i32>) -> Outcome {
+    let observations: Vec<_> = lines.iter().filter_map(|line| Observation::parse(line)).collect();
+    if is_complete && !observations.is_empty() {
+        return Outcome::Finished(observations);
+    }
+    let is_ours = |line: &str| {
+        is_proof(line)
+            || Observation::parse(line).is_some()
+            || ["signal ", "milliseconds "].iter().any(|start| line.starts_with(start))
+    };
+    Outcome::Crashed { signal, message: message(lines.iter().filter(|line| !is_ours(line))) }
+}
+
+fn message<'a>(lines: impl Iterator<Item = &'a String>) -> String {
+    let said = lines.map(|line| line.trim()).filter(|line| !line.is_empty());
+    let is_boilerplate = |line: &str| line.starts_with("Please report this") || line.starts_with("Call stack:");
+    said.take_while(|line| !is_boilerplate(line)).take(LONGEST_MESSAGE).collect::<Vec<_>>().join("\n")
+}
