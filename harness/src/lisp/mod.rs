@@ -1,3 +1,9 @@
 //! Checks forms of the call-and-values subset of Common Lisp on a real CMUCL or SBCL.
 
+mod case;
 pub mod compiler;
+mod diagnosis;
+mod hunt;
+mod session;
+
+pub use case::{FormCase, cases_for_form};

@@ -1,0 +1,17 @@
+(defvar *a* nil)
+(defvar *b* nil)
+(defvar *notes* nil)
+(declaim (notinline id spread note))
+(defun id (x) x)
+(defun spread (&rest arguments) (values-list arguments))
+(defun note (x) (push x *notes*) x)
+
+(defun observe (function arguments)
+  "A list of the call's values and a list of what it notes."
+  (let ((*a* nil) (*b* nil) (*notes* nil))
+    (list (multiple-value-list (apply function arguments)) (reverse *notes*))))
+
+(defun soil-stack ()
+  "Leaves :STALE in the dead stack, so that a slot which is never set cannot pass for NIL."
+  (apply #'spread (make-list 400 :initial-element :stale))
+  nil)

@@ -1,0 +1,238 @@
+//! Productions that bind variables.
+
+use super::shape::{Kind, MANY, Shape, Signature};
+use super::{Entry, Function, Generator, Variable};
+use crate::lisp::SPECIALS;
+use crate::lisp::datum::{Datum, list};
+
+/// The variables of the binding form that is being made.
+#[derive(Default)]
+pub(super) struct Frame {
+    /// Each with its place in the scope, or `None` if the body may not use it.
+    lexical: Vec<(Datum, Option<usize>)>,
+    special: Vec<Datum>,
+}
+
+impl Generator {
+    pub(super) fn let_form(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
+        let [early, late] = self.split(size);
+        let count = 1 + self.count(3);
+        let kinds = self.kinds(count);
+        let values = self.primaries(&kinds, early);
+        Some(self.within([], |this| {
+            let mut frame = Frame::default();
+            let bindings = kinds
+                .iter()
+                .zip(values)
+                .map(|(kind, value)| list![this.bind(kind, &mut frame), value]);
+            let bindings: Vec<_> = bindings.collect();
+            list![this.pick(&["let", "let", "let*"]), bindings].with(this.body(frame, wanted, late))
+        }))
+    }
+
+    pub(super) fn multiple_value_bind(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
+        let [early, late] = self.split(size);
+        let count = self.count(MANY);
+        let kinds = self.kinds(count);
+        let values = self.form(&Shape::received_as(&kinds), early);
+        Some(self.within([], |this| {
+            let mut frame = Frame::default();
+            let names: Vec<_> = kinds.iter().map(|kind| this.bind(kind, &mut frame)).collect();
+            list!["multiple-value-bind", names, values].with(this.body(frame, wanted, late))
+        }))
+    }
+
+    pub(super) fn lambda(&mut self, signature: &Signature, size: usize) -> Datum {
+        list!["lambda"].with(self.definition(None, signature, size))
+    }
+
+    /// A lambda list and a body. The body of a function with a `name` is a block.
+    pub(super) fn definition(
+        &mut self,
+        name: Option<Datum>,
+        signature: &Signature,
+        size: usize,
+    ) -> Vec<Datum> {
+        self.within([], |this| {
+            let [early, late] = if this.chance(0.2) { this.split(size) } else { [0, size] };
+            let (lambda_list, frame) = this.lambda_list(signature, early);
+            this.scope
+                .extend(name.map(|name| Entry::Block { name, results: signature.results.clone() }));
+            std::iter::once(lambda_list.into())
+                .chain(this.body(frame, &signature.results, late))
+                .collect()
+        })
+    }
+
+    /// Brings the parameters into scope. `size` is for their defaults.
+    pub(super) fn lambda_list(
+        &mut self,
+        signature: &Signature,
+        size: usize,
+    ) -> (Vec<Datum>, Frame) {
+        let mut frame = Frame::default();
+        let mut items: Vec<_> =
+            signature.required.iter().map(|kind| self.bind(kind, &mut frame)).collect();
+        let mut sizes =
+            self.share(size, signature.optional.len() + signature.keys.unwrap_or(0)).into_iter();
+        if !signature.optional.is_empty() {
+            items.push("&optional".into());
+        }
+        for (kind, size) in signature.optional.iter().zip(&mut sizes) {
+            items.push(self.defaulted(None, kind, size, &mut frame));
+        }
+        if signature.has_rest {
+            items.extend(["&rest".into(), self.bind(&Kind::list_of(Shape::OPEN), &mut frame)]);
+        }
+        items.extend(signature.keys.map(|_| "&key".into()));
+        for (index, size) in sizes.enumerate() {
+            items.push(self.defaulted(Some(keyword(index)), &Kind::Any, size, &mut frame));
+        }
+        items.extend(signature.allows_other_keys.then(|| "&allow-other-keys".into()));
+        (items, frame)
+    }
+
+    fn defaulted(
+        &mut self,
+        keyword: Option<Datum>,
+        kind: &Kind,
+        size: usize,
+        frame: &mut Frame,
+    ) -> Datum {
+        let has_default = *kind != Kind::Any || size > 0 || self.chance(self.swarm.defaults);
+        let default = has_default.then(|| self.primary(kind, size));
+        let name = self.bind(kind, frame);
+        let supplied = (has_default && self.chance(0.4)).then(|| self.bind(&Kind::Any, frame));
+        match keyword {
+            Some(keyword) => list![list![keyword, name]].with(default).with(supplied),
+            None if has_default => list![name].with(default).with(supplied),
+            None => name,
+        }
+    }
+
+    /// The kinds of `count` new variables.
+    pub(super) fn kinds(&mut self, count: usize) -> Vec<Kind> {
+        (0..count).map(|_| self.kind()).collect()
+    }
+
+    fn kind(&mut self) -> Kind {
+        if !self.chance(self.swarm.typed_variables) {
+            return Kind::Any;
+        }
+        match self.rng.u32(..6) {
+            0 => Kind::list_of(Shape::OPEN),
+            1 => {
+                // Its own parameters are plain, so that kinds do not nest without end.
+                let usual = std::mem::take(&mut self.swarm.typed_variables);
+                let signature = self.signature(Shape::OPEN);
+                self.swarm.typed_variables = usual;
+                Kind::Function(signature.into())
+            }
+            _ => Kind::Integer,
+        }
+    }
+
+    fn bind(&mut self, kind: &Kind, frame: &mut Frame) -> Datum {
+        if self.chance(self.swarm.specials) {
+            let name = self.pick(&SPECIALS);
+            if !frame.special.contains(&name) {
+                frame.special.push(name.clone());
+                return name;
+            }
+        }
+        let name = self.fresh("v");
+        let place = (!self.chance(self.swarm.ignored_variables)).then_some(self.scope.len());
+        if place.is_some() {
+            let variable = Variable { name: name.clone(), kind: kind.clone(), is_used: false };
+            self.scope.push(Entry::Variable(variable));
+        }
+        frame.lexical.push((name.clone(), place));
+        name
+    }
+
+    fn body(&mut self, frame: Frame, wanted: &Shape, size: usize) -> Vec<Datum> {
+        self.body_with(frame, wanted, |this| this.form(wanted, size), size == 0)
+    }
+
+    /// Declarations and forms. A wrong binding is seen only if its value gets out, so the body
+    /// often notes its variables or, if it `is_trivial`, returns them.
+    pub(super) fn body_with(
+        &mut self,
+        frame: Frame,
+        wanted: &Shape,
+        last: impl FnOnce(&mut Self) -> Datum,
+        is_trivial: bool,
+    ) -> Vec<Datum> {
+        let can_return = is_trivial && wanted.as_single() == Some(&Kind::Any);
+        let forms = if can_return && self.chance(0.6) {
+            let operator =
+                if *wanted == Shape::OPEN { self.pick(&["list", "values"]) } else { "list".into() };
+            vec![list![operator].with(self.use_all(&frame))]
+        } else if self.chance(0.25) {
+            vec![list!["note", list!["list"].with(self.use_all(&frame))], last(self)]
+        } else {
+            vec![last(self)]
+        };
+        self.declaration(frame).into_iter().chain(forms).collect()
+    }
+
+    fn use_all(&mut self, frame: &Frame) -> Vec<Datum> {
+        let places = frame.lexical.iter().filter_map(|(_, place)| *place);
+        let lexical = places.filter_map(|at| Some(self.use_variable(at)?.0));
+        lexical.chain(frame.special.iter().cloned()).collect()
+    }
+
+    fn declaration(&mut self, frame: Frame) -> Option<Datum> {
+        let (mut unused, mut specifiers) = (Vec::new(), Vec::new());
+        for (name, place) in frame.lexical {
+            match place.map(|at| self.scope[at].clone()) {
+                Some(Entry::Variable(Variable { is_used: true, kind, .. })) => {
+                    if kind != Kind::Any && self.chance(self.swarm.type_declarations) {
+                        specifiers.push(list!["type", self.type_of(&kind), name]);
+                    }
+                }
+                _ => unused.push(name),
+            }
+        }
+        if !unused.is_empty() && self.chance(0.8) {
+            specifiers.push(list![self.pick(&["ignore", "ignore", "ignorable"])].with(unused));
+        }
+        (!specifiers.is_empty()).then(|| list!["declare"].with(specifiers))
+    }
+
+    pub(super) fn type_of(&mut self, kind: &Kind) -> Datum {
+        match kind {
+            Kind::Integer if self.swarm.large_integers > 0.0 => "integer".into(),
+            Kind::Integer => match self.rng.u32(..4) {
+                0 => "integer".into(),
+                1 => "fixnum".into(),
+                word => list!["signed-byte", 8i128 << word],
+            },
+            Kind::List(_) => "list".into(),
+            Kind::Function(_) => "function".into(),
+            Kind::Any | Kind::Constant(_) => "t".into(),
+        }
+    }
+
+    /// A function that is in scope, by name or in a variable, and whose results fit.
+    pub(super) fn function_in_scope(&mut self, wanted: &Shape) -> Option<Function> {
+        let at = self.recent(|entry| match entry {
+            Entry::Function(Function { signature, .. })
+            | Entry::Variable(Variable { kind: Kind::Function(signature), .. }) => {
+                signature.results.fits(wanted)
+            }
+            _ => false,
+        })?;
+        match (self.use_variable(at), &self.scope[at]) {
+            (Some((form, Kind::Function(signature))), _) => {
+                Some(Function { form, signature, countdown: None })
+            }
+            (_, Entry::Function(function)) => Some(function.clone()),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn keyword(index: usize) -> Datum {
+    format!(":k{index}").into()
+}

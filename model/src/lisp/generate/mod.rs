@@ -1,0 +1,244 @@
+//! Random conforming forms.
+//!
+//! Generation runs top-down: each production is told the [`Shape`] of values that its context can
+//! take, and asks the same of its subforms. So argument counts, keywords and types are right by
+//! construction. Shapes do not track the extent of exit points or the size of integers, and the
+//! few forms that go wrong there are refused by the evaluator and drawn again.
+
+mod binding;
+mod call;
+mod control;
+mod leaf;
+mod shape;
+mod swarm;
+mod values;
+
+use std::rc::Rc;
+
+use fastrand::Rng;
+
+use self::shape::{Kind, Shape, Signature};
+use self::swarm::Swarm;
+use super::datum::{Datum, list};
+use super::form::Form;
+
+/// A random form.
+pub fn random_form(rng: &mut Rng) -> Form {
+    loop {
+        if let Ok(form) = Form::new(random_datum(rng)) {
+            return form;
+        }
+    }
+}
+
+fn random_datum(rng: &mut Rng) -> Datum {
+    let size = [2, 3, 4, 5, 6, 8, 11, 16][rng.usize(..8)];
+    let mut generator = Generator::new(rng.fork());
+    let body = generator.form(&Shape::OPEN, size);
+    generator.finish(None, body)
+}
+
+/// Every pairing of `count` small callers with `count` small callees, which they get as their last
+/// argument. The forms share their lambdas, so a Lisp need compile each only once.
+pub fn cross_calls(rng: &mut Rng, count: usize) -> Vec<Form> {
+    let signature = Rc::new(Generator::new(rng.fork()).signature(Shape::OPEN));
+    let wide = |rng: &mut Rng| {
+        let mut generator = Generator::new(rng.fork());
+        generator.swarm.width = generator.swarm.width.clamp(rng.usize(4..=12), 16);
+        (generator, rng.usize(..3))
+    };
+    let mut draw_callee = || {
+        let (mut generator, size) = wide(rng);
+        generator.closed_lambda(&signature, size)
+    };
+    let callees: Vec<_> = std::iter::repeat_with(&mut draw_callee).take(count).collect();
+    let draw_caller = || {
+        let (generator, size) = wide(rng);
+        generator.caller(&signature, size)
+    };
+    let callers = std::iter::repeat_with(draw_caller).take(count);
+    let pairs =
+        callers.flat_map(|caller| callees.iter().map(move |it| caller.clone().with([it.clone()])));
+    pairs.filter_map(|datum| Form::new(datum).ok()).collect()
+}
+
+struct Generator {
+    rng: Rng,
+    swarm: Swarm,
+    /// What is in scope, innermost last.
+    scope: Vec<Entry>,
+    /// The outer lambda's parameters, which are invented as they are needed, with their arguments.
+    /// `None` inside an argument, where they are not in scope.
+    outer: Option<Vec<(Datum, Datum)>>,
+    /// The function that the next few leaves should call.
+    favourite: Option<Function>,
+    serial: i128,
+}
+
+#[derive(Clone)]
+enum Entry {
+    Variable(Variable),
+    Function(Function),
+    Block { name: Datum, results: Shape },
+    Catch { tag: Datum, results: Shape },
+}
+
+#[derive(Clone)]
+struct Variable {
+    name: Datum,
+    kind: Kind,
+    is_used: bool,
+}
+
+#[derive(Clone)]
+struct Function {
+    /// A form that gives the function, such as `#'f1` or a variable.
+    form: Datum,
+    signature: Rc<Signature>,
+    /// The first argument of a recursive function, which makes the recursion end.
+    countdown: Option<Datum>,
+}
+
+impl Generator {
+    fn new(mut rng: Rng) -> Self {
+        let swarm = Swarm::new(&mut rng);
+        Self { rng, swarm, scope: Vec::new(), outer: Some(Vec::new()), favourite: None, serial: 0 }
+    }
+
+    /// The outer lambda and its arguments, but for that of `last_parameter`.
+    fn finish(self, last_parameter: Option<Datum>, body: Datum) -> Datum {
+        let (parameters, arguments): (Vec<_>, Vec<_>) = self.outer.into_iter().flatten().unzip();
+        list![list!["lambda", Datum::List(parameters).with(last_parameter), body]].with(arguments)
+    }
+
+    /// A form that lacks its last argument: a function with this signature, which it calls.
+    fn caller(mut self, signature: &Rc<Signature>, size: usize) -> Datum {
+        let name = self.fresh("g");
+        let callee = Function { form: name.clone(), signature: signature.clone(), countdown: None };
+        let call = self.call(&callee, 0);
+        self.favourite = Some(callee);
+        let body = self.receiver(call, size);
+        self.finish(Some(name), body)
+    }
+
+    /// A form whose values fit `wanted`, made of about `size` productions.
+    fn form(&mut self, wanted: &Shape, size: usize) -> Datum {
+        const ATTEMPTS: usize = 8;
+        for _ in 0..if size > 0 { ATTEMPTS } else { 0 } {
+            let production = self.rng.choice(&self.swarm.productions).copied();
+            if let Some(form) = production.and_then(|produce| produce(self, wanted, size - 1)) {
+                return form;
+            }
+        }
+        self.leaf(wanted)
+    }
+
+    /// A form for a place that takes only the primary value.
+    fn primary(&mut self, kind: &Kind, size: usize) -> Datum {
+        if size == 0 && !self.chance(0.04) {
+            return self.atom(kind);
+        }
+        self.form(&Shape::received_as(std::slice::from_ref(kind)), size)
+    }
+
+    /// One such form for each of `kinds`.
+    fn primaries(&mut self, kinds: &[Kind], size: usize) -> Vec<Datum> {
+        let sizes = self.share(size, kinds.len());
+        kinds.iter().zip(sizes).map(|(kind, size)| self.primary(kind, size)).collect()
+    }
+
+    /// A form whose values are dropped.
+    fn statement(&mut self, size: usize) -> Datum {
+        if self.chance(0.3) {
+            list!["note", self.primary(&Kind::Any, size)]
+        } else {
+            self.form(&Shape::OPEN, size)
+        }
+    }
+
+    /// Runs `generate` with `entries` in scope.
+    fn within<T>(
+        &mut self,
+        entries: impl IntoIterator<Item = Entry>,
+        generate: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = self.scope.len();
+        self.scope.extend(entries);
+        let result = generate(self);
+        self.scope.truncate(outer);
+        result
+    }
+
+    /// The place in the scope of an entry that suits, most often a recent one.
+    fn recent(&mut self, suits: impl Fn(&Entry) -> bool) -> Option<usize> {
+        let places: Vec<_> = (0..self.scope.len()).filter(|&at| suits(&self.scope[at])).collect();
+        let mut draw = || self.rng.choice(&places).copied();
+        draw().max(draw())
+    }
+
+    /// Cuts `total` into `parts` at random, so that one part often gets most of it.
+    fn share(&mut self, total: usize, parts: usize) -> Vec<usize> {
+        let mut shares = vec![0; parts];
+        let mut left = if parts > 0 { total } else { 0 };
+        while left > 0 {
+            let portion = self.rng.usize(1..=left);
+            shares[self.rng.usize(..parts)] += portion;
+            left -= portion;
+        }
+        shares
+    }
+
+    fn split<const PARTS: usize>(&mut self, size: usize) -> [usize; PARTS] {
+        let shares = self.share(size, PARTS);
+        std::array::from_fn(|part| shares[part])
+    }
+
+    /// A number of values or parameters. None and one have protocols of their own.
+    fn count(&mut self, most: usize) -> usize {
+        let count = if self.chance(0.25) {
+            self.rng.usize(..2)
+        } else {
+            self.rng.usize(..=self.swarm.width)
+        };
+        count.min(most)
+    }
+
+    fn chance(&mut self, probability: f32) -> bool {
+        self.rng.f32() < probability
+    }
+
+    fn pick(&mut self, names: &[&'static str]) -> Datum {
+        names[self.rng.usize(..names.len())].into()
+    }
+
+    /// A number that no other part of the form has, so that a stray value tells where it is from.
+    fn next_serial(&mut self) -> i128 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn fresh(&mut self, prefix: &str) -> Datum {
+        format!("{prefix}{}", self.next_serial()).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lisp::Error;
+
+    #[test]
+    fn forms_conform_by_construction_but_for_extents_and_overflow() {
+        let mut rng = Rng::with_seed(1);
+        let mut refused = 0;
+        for datum in std::iter::repeat_with(|| random_datum(&mut rng)).take(20_000) {
+            let Err(error) = Form::new(datum.clone()) else { continue };
+            let text = error.to_string();
+            let is_untracked =
+                ["has ended", "live catch", "declare"].iter().any(|it| text.contains(it));
+            assert!(is_untracked || matches!(error, Error::TooLarge(_)), "{text} in {datum}");
+            refused += 1;
+        }
+        assert!(refused < 600, "{refused} forms were refused");
+    }
+}
