@@ -16,8 +16,9 @@ pub fn machine_level(_visitor: &mut impl Visitor) -> Result<()> {
 }
 
 /// Visits the conventions whose subjects are compilers.
-pub fn program_level(_visitor: &mut impl Visitor) -> Result<()> {
-    Ok(())
+pub fn program_level(visitor: &mut impl Visitor) -> Result<()> {
+    visitor.visit::<callcheck_model::haskell::Program>()?;
+    visitor.visit::<crate::lisp::FormCase>()
 }
 
 /// Visits every convention.

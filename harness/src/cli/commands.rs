@@ -9,6 +9,7 @@ use crate::archive::Shelf;
 use crate::campaign::Campaign;
 use crate::conventions::{self, Visitor};
 use crate::subject::{Case, Selection, Subjects};
+use crate::{haskell, lisp};
 
 const LARGEST_ARTIFACT: u64 = 8 << 20;
 
@@ -57,13 +58,11 @@ pub fn hunt(campaign: &Campaign, selections: &[Selection], budget: Duration) -> 
 }
 
 pub fn check(campaign: &Campaign, selections: &[Selection], text: &str) -> Result<()> {
-    let _ = (campaign, text);
-    for selection in selections {
-        match selection {
-            _ => bail!("check needs --ghc or --lisp"),
-        }
-    }
-    Ok(())
+    selections.iter().try_for_each(|selection| match selection {
+        Selection::Ghc(_) => check_on(campaign, selection, &haskell::cases_for_type(text)?),
+        Selection::Lisp(_) => check_on(campaign, selection, &lisp::cases_for_form(text)?),
+        _ => bail!("check needs --ghc or --lisp"),
+    })
 }
 
 fn check_on<C: Case>(campaign: &Campaign, selection: &Selection, cases: &[C]) -> Result<()> {
