@@ -1,0 +1,241 @@
+//! A machine-level case: frames nested on one stack, and the values that they move.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::call_info::{CallInfo, Illegal, Version};
+use super::frame::{Frame, Single};
+use super::layout::{Layout, Limit, Transfer};
+use super::target::Target;
+use super::types::Type;
+use crate::word::Word;
+
+/// How many registers `call_info` can name on x86_64.
+pub const REGISTERS: usize = 12;
+
+/// Frames that run one after another. All their waiting frames are on the stack from the start,
+/// and each step inherits the registers and the dead stack that the last one left.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Case {
+    /// Whether a signal also arrives between every two instructions.
+    #[serde(default)]
+    pub interrupted: bool,
+    /// Whether the C code around the frames has set floating-point modes of its own.
+    #[serde(default)]
+    pub unusual_float_modes: bool,
+    /// The frames, topmost first.
+    #[serde(rename = "step")]
+    pub steps: Vec<Step>,
+}
+
+/// One run of one frame.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Step {
+    /// The frame.
+    pub frame: Frame,
+    /// Its word. A single-value frame has none, and a signature implies one.
+    #[serde(alias = "call_info")]
+    pub call_info: Option<CallInfo>,
+    /// The type of what it moves. Without one, every bit of an active register counts.
+    pub signature: Option<Type>,
+    /// Chosen values. Every other register and word holds a tag that is unique to its place.
+    #[serde(default)]
+    pub values: BTreeMap<Slot, Word>,
+}
+
+/// A place for a value, on the native side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Slot {
+    /// The register with this bit.
+    Register(usize),
+    /// This word of the spill.
+    Spill(usize),
+}
+
+/// What a step moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cargo {
+    /// The word, or its equivalent for a single value.
+    pub call_info: CallInfo,
+    /// The words that really are spilled, which a primcall's word does not say.
+    pub spill_words: usize,
+    /// For each register, how many of its high bytes are padding.
+    pub padding: [u8; REGISTERS],
+}
+
+/// Why a case cannot be run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages explain the variants")]
+pub enum Invalid {
+    #[error("a case has from 1 to {} steps", Case::MOST_STEPS)]
+    Length,
+    #[error("step {number}: {cause}")]
+    Step { number: usize, cause: Box<Invalid> },
+    #[error(transparent)]
+    Word(#[from] Illegal),
+    #[error(transparent)]
+    Limit(#[from] Limit),
+    #[error("{0} needs a call-info or a signature")]
+    NoWord(Frame),
+    #[error("{0} takes no call-info")]
+    NeedlessWord(Frame),
+    #[error("{0} does not carry values of this signature")]
+    WrongFrame(Frame),
+    #[error("the signature's call-info is {0}")]
+    WrongWord(CallInfo),
+    #[error("callcheck runs spills of up to {} words", Case::LARGEST_SPILL)]
+    HugeSpill,
+    #[error("there is a value for {0}, which the step does not use")]
+    UnusedSlot(Slot),
+}
+
+impl Case {
+    /// The longest sequence.
+    pub const MOST_STEPS: usize = 20_000;
+    /// The largest spill that is put on a stack. It is past 16 bits, to catch a narrow read.
+    pub const LARGEST_SPILL: usize = 70_000;
+
+    /// A case of one step.
+    pub fn of(step: Step) -> Self {
+        Self { steps: vec![step], ..Self::default() }
+    }
+
+    /// Checks that some version of the convention has every step.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        if !(1..=Self::MOST_STEPS).contains(&self.steps.len()) {
+            return Err(Invalid::Length);
+        }
+        (1..).zip(&self.steps).try_for_each(|(number, step)| {
+            step.validate().map_err(|cause| Invalid::Step { number, cause: Box::new(cause) })
+        })
+    }
+}
+
+impl Step {
+    /// `frame` with this word, which a single-value frame does without.
+    pub fn raw(frame: Frame, call_info: CallInfo) -> Self {
+        let call_info = frame.single().is_none().then_some(call_info);
+        Self { frame, call_info, signature: None, values: BTreeMap::new() }
+    }
+
+    /// The step that moves `signature` as `like` does: the same frame, or the one that goes the
+    /// same way with this number of values.
+    pub fn typed(like: Frame, signature: Type) -> Self {
+        let frame = match (like, Single::carrying(&signature.flatten())) {
+            (Frame::Primcall, _) => like,
+            (_, single) if like.pushes() => single.map_or(Frame::CtoiT, Frame::Ctoi),
+            (_, single) => single.map_or(Frame::RetT, Frame::Ret),
+        };
+        let call_info = Layout::of(&signature, &Target::X86_64).call_info(transfer(frame));
+        Self { signature: Some(signature), ..Self::raw(frame, call_info) }
+    }
+
+    /// What it moves.
+    #[inline]
+    pub fn cargo(&self) -> Cargo {
+        if let Some(signature) = &self.signature {
+            return typed_cargo(signature, transfer(self.frame));
+        }
+        let single = self.frame.single();
+        let call_info = single.map_or(self.call_info.unwrap_or_default(), Single::as_call_info);
+        Cargo {
+            call_info,
+            spill_words: if self.frame == Frame::Primcall { 0 } else { call_info.spill() as usize },
+            padding: [if single == Some(Single::Float) { 4 } else { 0 }; REGISTERS],
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Invalid> {
+        let (frame, cargo) = (self.frame, self.cargo());
+        match (&self.signature, self.call_info, frame.single()) {
+            (_, Some(_), Some(_)) => return Err(Invalid::NeedlessWord(frame)),
+            (None, None, None) => return Err(Invalid::NoWord(frame)),
+            (Some(_), Some(word), _) if word != cargo.call_info => {
+                return Err(Invalid::WrongWord(cargo.call_info));
+            }
+            _ => cargo.call_info.check(&Target::X86_64, Version::Ghc10)?,
+        }
+        if let Some(signature) = &self.signature {
+            let limit =
+                Layout::of(signature, &Target::X86_64).limit(transfer(frame), Version::Ghc10);
+            limit.map_or(Ok(()), Err)?;
+            if frame != Frame::Primcall && frame.single() != Single::carrying(&signature.flatten())
+            {
+                return Err(Invalid::WrongFrame(frame));
+            }
+        }
+        if cargo.spill_words > Case::LARGEST_SPILL {
+            return Err(Invalid::HugeSpill);
+        }
+        self.values
+            .keys()
+            .find(|&&slot| !cargo.uses(slot))
+            .map_or(Ok(()), |&slot| Err(Invalid::UnusedSlot(slot)))
+    }
+}
+
+fn transfer(frame: Frame) -> Transfer {
+    if frame == Frame::Primcall { Transfer::Primcall } else { Transfer::Return }
+}
+
+fn typed_cargo(signature: &Type, transfer: Transfer) -> Cargo {
+    let layout = Layout::of(signature, &Target::X86_64);
+    let mut padding = [0; REGISTERS];
+    for value in &layout.values {
+        if let Some(bit) = layout.bit(value) {
+            padding[bit] = 8 - value.rep.bytes(8);
+        }
+    }
+    Cargo { call_info: layout.call_info(transfer), spill_words: layout.spill_words, padding }
+}
+
+impl Cargo {
+    /// Whether a value travels in `slot`.
+    pub fn uses(&self, slot: Slot) -> bool {
+        match slot {
+            Slot::Register(bit) => self.call_info.active_bits().any(|active| active == bit),
+            Slot::Spill(offset) => offset < self.spill_words,
+        }
+    }
+
+    /// Every slot in which a value travels, in the interpreter's order from Sp upwards.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+        self.call_info
+            .active_bits()
+            .map(Slot::Register)
+            .chain((0..self.spill_words).map(Slot::Spill))
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Register(bit) => Target::X86_64.cover().nth(bit).ok_or(fmt::Error)?.0.fmt(f),
+            Self::Spill(offset) => write!(f, "spill{offset}"),
+        }
+    }
+}
+
+impl FromStr for Slot {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_ascii_lowercase();
+        let (kind, number) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
+        match (kind, number.parse::<usize>()) {
+            ("r", Ok(number @ 1..=6)) => Ok(Self::Register(number - 1)),
+            ("d" | "f", Ok(number @ 1..=6)) => Ok(Self::Register(number + 5)),
+            ("spill", Ok(offset)) => Ok(Self::Spill(offset)),
+            _ => Err(format!(
+                "unknown place `{text}`; there are R1 to R6, D1 to D6, and spill0 onwards"
+            )),
+        }
+    }
+}
+
+crate::text::serde_as_text!(Slot);

@@ -1,0 +1,269 @@
+//! Sets the machine up for each step of a case, as the interpreter or native code would have.
+
+use std::ops::Range;
+
+use super::case::{Cargo, Case, Slot, Step};
+use super::frame::{Exit, Frame, Role, Routine};
+use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
+use super::values::tag;
+use crate::word::Word;
+
+/// Live words under the last waiting frame.
+const CALLER_WORDS: usize = 8;
+/// Dead words that are given tags, so that a push left out cannot find the right value there.
+const DEAD_WORDS: usize = 5;
+const TOP: usize = Environment::STACK_WORDS;
+
+/// MXCSR and the x87 control word, as a process starts and as a numeric library might set them:
+/// rounding towards zero, denormals flushed, and less precision.
+const FLOAT_MODES: [(u32, u32); 2] = [(0x1f80, 0x37f), (0xffc0, 0xe7f)];
+
+/// Tags are numbered through the registers, then the cells, then down the stack.
+const FIRST_XMM_TAG: usize = 16;
+const FIRST_CELL_TAG: usize = 48;
+const FIRST_STACK_TAG: usize = 64;
+
+/// Where the words of one step lie, as indices into the stack.
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    /// The frame.
+    pub frame: Frame,
+    /// Its entry point.
+    pub routine: Routine,
+    /// What it moves.
+    pub cargo: Cargo,
+    /// Sp on the interpreter's side.
+    pub header: usize,
+    /// The word of the lowest active register.
+    pub registers: usize,
+    /// Sp on the native side.
+    pub spill: usize,
+    /// The waiting frame.
+    pub waiting: usize,
+}
+
+impl Geometry {
+    /// Sp before and after.
+    #[inline]
+    pub fn sp(&self) -> (usize, usize) {
+        if self.frame.pushes() { (self.spill, self.header) } else { (self.header, self.spill) }
+    }
+
+    /// The words of the waiting frame.
+    #[inline]
+    pub fn waiting_roles(&self) -> impl ExactSizeIterator<Item = Role> + use<> {
+        self.frame.waiting(self.routine == Routine::GENERIC)
+    }
+
+    /// What the word at `index` is on the interpreter's side; none if it is below that Sp.
+    pub fn role(&self, index: usize) -> Option<Role> {
+        let slots = self.cargo.slots().map(|slot| match slot {
+            Slot::Register(bit) => Role::Register(bit),
+            Slot::Spill(offset) => Role::Spill(offset),
+        });
+        let mut roles = self.frame.header().chain(slots).chain(self.waiting_roles());
+        Some(roles.nth(index.checked_sub(self.header)?).unwrap_or(Role::Live))
+    }
+}
+
+/// The model's own copy of the machine before a step.
+pub struct Scene {
+    environment: Environment,
+    /// The registers with which every case starts.
+    fresh: Registers,
+    registers: Registers,
+    cells: [u64; Cell::ALL.len()],
+    float_modes: (u32, u32),
+    stack: Vec<u64>,
+    /// The tag of each stack word from `tagged` upwards. Most cases need few.
+    tags: Vec<u64>,
+    tagged: usize,
+    steps: Vec<Geometry>,
+    current: usize,
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Registers {
+    gprs: [u64; 16],
+    xmms: [[u64; 2]; 16],
+}
+
+impl Scene {
+    /// A scene for an executor with this layout.
+    pub fn new(environment: Environment) -> Self {
+        let mut gprs = std::array::from_fn(tag);
+        gprs[Gpr::C_STACK.index()] = environment.rsp;
+        gprs[Gpr::HP.index()] = environment.hp;
+        gprs[Gpr::BASE_REG.index()] = environment.base_reg;
+        gprs[Gpr::SP_LIM.index()] = environment.stack;
+        let xmms =
+            std::array::from_fn(|xmm| [0, 1].map(|half| tag(FIRST_XMM_TAG + 2 * xmm + half)));
+        let fresh = Registers { gprs, xmms };
+        Self {
+            environment,
+            fresh,
+            registers: fresh,
+            cells: [0; Cell::ALL.len()],
+            float_modes: FLOAT_MODES[0],
+            stack: vec![0; TOP],
+            tags: vec![0; TOP],
+            tagged: TOP,
+            steps: Vec::new(),
+            current: 0,
+        }
+    }
+
+    /// Where things are.
+    #[inline]
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// The step that was set up last.
+    #[inline]
+    pub fn geometry(&self) -> &Geometry {
+        &self.steps[self.current]
+    }
+
+    /// The machine as the step finds it.
+    #[inline]
+    pub fn before(&self) -> State<'_> {
+        State {
+            control: self.environment.info[self.geometry().routine.index()],
+            gprs: &self.registers.gprs,
+            xmms: &self.registers.xmms,
+            stack: &self.stack,
+            cells: self.cells,
+            flags: 0,
+            mxcsr: self.float_modes.0,
+            x87_control: self.float_modes.1,
+            x87_in_use: false,
+        }
+    }
+
+    /// Sets up the first step of a valid `case`, and returns the stack words that were written.
+    /// `None` means that this version has no frame for some step.
+    #[inline]
+    pub fn begin(&mut self, case: &Case) -> Option<Range<usize>> {
+        let lowest = self.measure(case)? - DEAD_WORDS;
+        self.fill_with_tags(lowest..TOP);
+        self.registers = self.fresh;
+        self.float_modes = FLOAT_MODES[usize::from(case.unusual_float_modes)];
+        self.cells = std::array::from_fn(|cell| tag(FIRST_CELL_TAG + cell));
+        self.cells[Cell::HpLim as usize] = self.environment.hp;
+        self.cells[Cell::CurrentTso as usize] = self.environment.tso;
+        for step in 0..self.steps.len() {
+            self.lay_waiting_frame(step);
+        }
+        self.current = self.steps.len() - 1;
+        self.lay_values(&case.steps[0]);
+        Some(lowest..TOP)
+    }
+
+    /// Sets up `step`, the next one, on the registers and cells that the last has left. Returns
+    /// the stack words that were written.
+    pub fn advance(
+        &mut self,
+        step: &Step,
+        gprs: &[u64; 16],
+        xmms: &[[u64; 2]; 16],
+        cells: [u64; Cell::ALL.len()],
+    ) -> Range<usize> {
+        self.registers = Registers { gprs: *gprs, xmms: *xmms };
+        self.cells = cells;
+        self.current -= 1;
+        let written = self.geometry().sp().0..self.geometry().waiting;
+        self.fill_with_tags(written.clone());
+        self.lay_values(step);
+        written
+    }
+
+    /// Places the steps, last first, and returns the lowest word that any of them uses.
+    #[inline]
+    fn measure(&mut self, case: &Case) -> Option<usize> {
+        self.steps.clear();
+        let (mut waiting, mut lowest) = (TOP - CALLER_WORDS, TOP);
+        for step in case.steps.iter().rev() {
+            let (frame, cargo) = (step.frame, step.cargo());
+            let routine = Routine::of(frame, cargo.call_info.spill(), self.environment.version)?;
+            waiting -= frame.waiting(routine == Routine::GENERIC).len();
+            let spill = waiting - cargo.spill_words;
+            let registers = spill - cargo.call_info.bitmap().count_ones() as usize;
+            let header = registers - frame.header().len();
+            self.steps.push(Geometry { frame, routine, cargo, header, registers, spill, waiting });
+            lowest = lowest.min(header);
+        }
+        Some(lowest)
+    }
+
+    #[inline]
+    fn fill_with_tags(&mut self, words: Range<usize>) {
+        while self.tagged > words.start {
+            self.tagged -= 1;
+            self.tags[self.tagged] = tag(FIRST_STACK_TAG + TOP - self.tagged);
+        }
+        self.stack[words.clone()].copy_from_slice(&self.tags[words]);
+    }
+
+    #[inline]
+    fn lay_waiting_frame(&mut self, step: usize) {
+        let at = &self.steps[step];
+        for (index, role) in (at.waiting..).zip(at.waiting_roles()) {
+            self.stack[index] = match role {
+                Role::Info(_) => self.environment.info[at.routine.index()],
+                Role::CallInfo => at.cargo.call_info.0,
+                Role::Continuation => self.environment.exits[Exit::Continuation as usize],
+                // Pushing a generic frame moves the thread's count into it and sets a new one.
+                Role::PreviousSpill => std::mem::replace(
+                    &mut self.cells[Cell::TupleSpillWords as usize],
+                    at.cargo.call_info.spill(),
+                ),
+                _ => continue,
+            };
+        }
+    }
+
+    #[inline]
+    fn lay_values(&mut self, step: &Step) {
+        let at = &self.steps[self.current];
+        self.registers.gprs[Gpr::SP.index()] = self.environment.address_of(at.sp().0);
+        if !at.frame.pushes() {
+            for (index, role) in (at.header..).zip(at.frame.header()) {
+                if let Some(word) = header_word(role, at, &self.environment) {
+                    self.stack[index] = word;
+                }
+            }
+        }
+        if step.values.is_empty() {
+            return;
+        }
+        for (&slot, &Word(value)) in &step.values {
+            let place = match slot {
+                Slot::Spill(offset) => Place::Stack(at.spill + offset),
+                Slot::Register(bit) if at.frame.pushes() => ARGUMENT_REGISTERS[bit],
+                Slot::Register(bit) => Place::Stack(
+                    at.registers
+                        + at.cargo.call_info.active_bits().take_while(|&it| it < bit).count(),
+                ),
+            };
+            match place {
+                Place::Gpr(gpr) => self.registers.gprs[gpr.index()] = value,
+                Place::Xmm(xmm) => self.registers.xmms[usize::from(xmm)][0] = value,
+                Place::Stack(index) => self.stack[index] = value,
+                _ => unreachable!("values travel in registers and on the stack"),
+            }
+        }
+    }
+}
+
+/// The header word with this role, unless it is the BCO, which may be any pointer.
+#[inline]
+pub(super) fn header_word(role: Role, at: &Geometry, environment: &Environment) -> Option<u64> {
+    match role {
+        Role::Info(frame) => Some(environment.info[frame.index()]),
+        Role::CallInfo => Some(at.cargo.call_info.0),
+        Role::Target => Some(environment.exits[Exit::Target as usize]),
+        _ => None,
+    }
+}
