@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Formatter, Instruction, InstructionInfoFactory,
-    IntelFormatter, Register, SymbolResolver, SymbolResult,
+    IntelFormatter, Mnemonic, OpAccess, Register, SymbolResolver, SymbolResult,
 };
 
 use crate::cpu::{Gprs, Mode};
@@ -130,6 +130,26 @@ pub fn use_stack_pointer<'a>(mut instructions: impl Iterator<Item = &'a Instruct
         let used = factory.info(instruction).used_registers();
         used.iter().any(|used| used.register().full_register() == Register::RSP)
     })
+}
+
+/// Whether a signal could change what `instruction` does or leaves. It cannot if the stack pointer
+/// is used only to address memory above the red zone's end.
+pub fn minds_interrupts(instruction: &Instruction, red_zone: u64) -> bool {
+    let is_stack_pointer = |register: Register| register.full_register() == Register::RSP;
+    let is_sheltered = instruction.memory_index() == Register::None
+        && instruction.memory_displacement64() as i64 >= -(red_zone as i64)
+        && instruction.mnemonic() != Mnemonic::Lea;
+    let mut factory = InstructionInfoFactory::new();
+    let used = factory.info(instruction).used_registers().iter();
+    used.filter(|used| is_stack_pointer(used.register()))
+        .any(|used| used.access() != OpAccess::Read)
+        || (0..instruction.op_count()).any(|it| is_stack_pointer(instruction.op_register(it)))
+        || is_stack_pointer(instruction.memory_base()) && !is_sheltered
+}
+
+/// Whether `instruction` jumps to an address that it does not itself hold.
+pub fn is_computed_jump(instruction: &Instruction) -> bool {
+    matches!(instruction.flow_control(), FlowControl::IndirectBranch | FlowControl::IndirectCall)
 }
 
 struct Names(Symbols);

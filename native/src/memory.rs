@@ -1,9 +1,10 @@
-//! Memory for subjects: below 2 GiB, where 32-bit code and absolute relocations reach it, and
-//! between inaccessible pages, so that running off either end faults.
+//! Memory for subjects, between inaccessible pages, so that running off either end faults. It lies
+//! in one of two [`Region`]s, which is how the sandbox tells a subject's code from the host's.
 
 use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::process::check;
 
@@ -11,8 +12,43 @@ use crate::process::check;
 pub const PAGE: usize = 4096;
 /// Where `MAP_32BIT` mappings start.
 pub(crate) const LOWEST_ADDRESS: u32 = 0x4000_0000;
+/// The upper half of every address in [`Region::High`]. Kernel and sanitisers leave that range free.
+pub(crate) const HIGH_PREFIX: u32 = 0x2042;
+/// Small enough for a 32-bit displacement to cross.
+const HIGH_BYTES: usize = 1 << 30;
 /// Wider than a page, so that a wrong index lands in it and not in a neighbouring mapping.
 const GUARD: usize = 16 * PAGE;
+
+/// Where memory is mapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Region {
+    /// Below 2 GiB, where 32-bit code and absolute relocations reach it.
+    Low,
+    /// Above 4 GiB, like a real heap, so that an address cut to 32 bits goes wrong.
+    High,
+}
+
+impl Region {
+    /// Reserves inaccessible pages.
+    fn reserve(self, len: usize) -> io::Result<NonNull<u8>> {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        const ATTEMPTS: usize = 1 << 16;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        if self == Self::Low {
+            return map(len, libc::PROT_NONE, flags | libc::MAP_32BIT);
+        }
+        let offsets = (0..ATTEMPTS).map(|_| NEXT.fetch_add(len, Ordering::Relaxed) % HIGH_BYTES);
+        for offset in offsets.filter(|offset| offset + len <= HIGH_BYTES) {
+            // Bit 31 is set, so that a sign extension goes wrong too.
+            let wanted = (HIGH_PREFIX as usize) << 32 | 1 << 31 | offset;
+            match map_at(wanted, len, libc::PROT_NONE, flags | libc::MAP_FIXED_NOREPLACE) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                outcome => return outcome,
+            }
+        }
+        Err(io::ErrorKind::OutOfMemory.into())
+    }
+}
 
 /// Readable, zeroed pages with a guard on each side.
 struct Mapping {
@@ -26,10 +62,9 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    fn new(len: usize, protection: i32) -> io::Result<Self> {
+    fn new(region: Region, len: usize, protection: i32) -> io::Result<Self> {
         let len = len.max(1).next_multiple_of(PAGE);
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_32BIT | libc::MAP_NORESERVE;
-        let base = map(len + 2 * GUARD, libc::PROT_NONE, flags)?;
+        let base = region.reserve(len + 2 * GUARD)?;
         // SAFETY: the offset is inside the mapping just made.
         let mapping = Self { start: unsafe { base.add(GUARD) }, len };
         mapping.protect(0..len, protection)?;
@@ -58,8 +93,12 @@ impl Drop for Mapping {
 
 /// Maps anonymous memory wherever the kernel likes.
 pub(crate) fn map(len: usize, protection: i32, flags: i32) -> io::Result<NonNull<u8>> {
-    // SAFETY: with no address given, the call cannot replace an existing mapping.
-    let base = unsafe { libc::mmap(std::ptr::null_mut(), len, protection, flags, -1, 0) };
+    map_at(0, len, protection, flags)
+}
+
+fn map_at(address: usize, len: usize, protection: i32, flags: i32) -> io::Result<NonNull<u8>> {
+    // SAFETY: no caller passes MAP_FIXED, so the call cannot replace an existing mapping.
+    let base = unsafe { libc::mmap(address as *mut _, len, protection, flags, -1, 0) };
     NonNull::new(base.cast())
         .filter(|_| base != libc::MAP_FAILED)
         .ok_or_else(io::Error::last_os_error)
@@ -75,10 +114,15 @@ pub struct Data {
 impl Data {
     const READ_ONLY: usize = 2 * PAGE;
 
-    /// At least `bytes` of zeroed memory: whole pages.
+    /// At least `bytes` of zeroed, low memory: whole pages.
     pub fn new(bytes: usize) -> io::Result<Self> {
+        Self::within(Region::Low, bytes)
+    }
+
+    /// As [`new`](Self::new), in either region.
+    pub fn within(region: Region, bytes: usize) -> io::Result<Self> {
         let writable = bytes.next_multiple_of(PAGE);
-        let mapping = Mapping::new(writable + Self::READ_ONLY, libc::PROT_READ)?;
+        let mapping = Mapping::new(region, writable + Self::READ_ONLY, libc::PROT_READ)?;
         mapping.protect(0..writable, libc::PROT_READ | libc::PROT_WRITE)?;
         Ok(Self { mapping, writable })
     }
@@ -132,10 +176,15 @@ pub struct Code {
 impl Code {
     const OPEN: i32 = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
 
-    /// At least `bytes` of zeroed memory that is writable and executable at once, so that code
-    /// can be replaced without a system call.
+    /// At least `bytes` of zeroed, low memory that is writable and executable at once, so that
+    /// code can be replaced without a system call.
     pub fn new(bytes: usize) -> io::Result<Self> {
-        Ok(Self { mapping: Mapping::new(bytes, Self::OPEN)?, sealed: 0 })
+        Self::within(Region::Low, bytes)
+    }
+
+    /// As [`new`](Self::new), in either region.
+    pub fn within(region: Region, bytes: usize) -> io::Result<Self> {
+        Ok(Self { mapping: Mapping::new(region, bytes, Self::OPEN)?, sealed: 0 })
     }
 
     /// Makes the pages that hold the first `bytes` read-only for subjects, as a program's text is.

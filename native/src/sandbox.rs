@@ -12,7 +12,7 @@ use seccompiler::{
     SeccompFilter, SeccompRule, TargetArch, sock_filter,
 };
 
-use crate::memory::LOWEST_ADDRESS;
+use crate::memory::{HIGH_PREFIX, LOWEST_ADDRESS};
 
 const UNCONDITIONAL: [i64; 9] = [
     libc::SYS_brk,
@@ -59,14 +59,15 @@ pub(crate) fn enter(requests: RawFd, replies: RawFd) -> Result<(), Error> {
 fn trap_subjects() -> BpfProgram {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
     let pointer = std::mem::offset_of!(libc::seccomp_data, instruction_pointer) as u32;
-    let step =
-        |code: u32, k, skip_unless| sock_filter { code: code as u16, k, jt: 0, jf: skip_unless };
+    let step = |code: u32, k| sock_filter { code: code as u16, k, jt: 0, jf: 0 };
+    let skip = |test: u32, k, jt, jf| sock_filter { jt, jf, ..step(BPF_JMP | test | BPF_K, k) };
     vec![
-        step(BPF_LD | BPF_W | BPF_ABS, pointer + 4, 0),
-        step(BPF_JMP | BPF_JEQ | BPF_K, 0, 3),
-        step(BPF_LD | BPF_W | BPF_ABS, pointer, 0),
-        step(BPF_JMP | BPF_JGE | BPF_K, LOWEST_ADDRESS, 1),
-        step(BPF_RET | BPF_K, libc::SECCOMP_RET_TRAP, 0),
-        step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0),
+        step(BPF_LD | BPF_W | BPF_ABS, pointer + 4),
+        skip(BPF_JEQ, HIGH_PREFIX, 3, 0),
+        skip(BPF_JEQ, 0, 0, 3),
+        step(BPF_LD | BPF_W | BPF_ABS, pointer),
+        skip(BPF_JGE, LOWEST_ADDRESS, 0, 1),
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_TRAP),
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW),
     ]
 }
