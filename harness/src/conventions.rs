@@ -11,8 +11,8 @@ pub trait Visitor {
 }
 
 /// Visits the conventions whose subjects are machine code.
-pub fn machine_level(_visitor: &mut impl Visitor) -> Result<()> {
-    Ok(())
+pub fn machine_level(visitor: &mut impl Visitor) -> Result<()> {
+    visitor.visit::<crate::ghci::FrameCase>()
 }
 
 /// Visits the conventions whose subjects are compilers.
@@ -29,7 +29,7 @@ pub fn all(visitor: &mut impl Visitor) -> Result<()> {
 
 /// The names of the built-in subjects, correct and faulty.
 pub fn builtin_names() -> Vec<String> {
-    Vec::new()
+    crate::ghci::builtin_names().map(String::from).collect()
 }
 
 /// Every convention's name.

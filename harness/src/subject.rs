@@ -43,19 +43,22 @@ pub enum Selection {
     Ghc(PathBuf),
     /// A CMUCL or SBCL, or a script that starts one.
     Lisp(PathBuf),
+    /// Code that was handed to the library, which no command line can choose.
+    Code,
 }
 
 impl Selection {
-    /// The command-line options that make this choice.
-    pub fn options(&self) -> Vec<String> {
+    /// The command-line options that make this choice, if any do.
+    pub fn options(&self) -> Option<Vec<String>> {
         let (option, value) = match self {
-            Self::Default => return Vec::new(),
+            Self::Default => return Some(Vec::new()),
+            Self::Code => return None,
             Self::Builtin(name) => ("--builtin", name.clone()),
             Self::Object(path) => ("--object", as_argument(path)),
             Self::Ghc(path) => ("--ghc", as_argument(path)),
             Self::Lisp(path) => ("--lisp", as_argument(path)),
         };
-        vec![option.to_owned(), value]
+        Some(vec![option.to_owned(), value])
     }
 }
 

@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use callcheck_model::ghci::{Target, Transfer, Version};
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 
 use crate::campaign::{Options, Shard};
 use crate::conventions;
+use crate::ghci::explain::Setting;
 use crate::subject::Selection;
 
 const MOST_JOBS: usize = 1024;
@@ -66,6 +69,11 @@ pub enum Command {
         #[command(flatten)]
         run: Run,
     },
+    /// Draw the registers and the stack for a call_info word or a Haskell type
+    #[command(
+        after_help = "Examples:\n  callcheck explain 0x0200003f\n  callcheck explain '(# Int#, Double#, (# Word8# | Float# #) #)' --target aarch64"
+    )]
+    Explain(Explain),
     /// Run archived cases again
     #[command(
         after_help = "Example:\n  callcheck replay callcheck-corpus --object StgMiscClosures.o"
@@ -96,6 +104,34 @@ pub enum Command {
     },
 }
 
+#[derive(Args)]
+pub struct Explain {
+    /// A word such as 0x0200003f, or a result type
+    #[arg(value_name = "WORD-OR-TYPE")]
+    pub text: String,
+    /// The platform that GHC compiles for
+    #[arg(long, value_name = "NAME", default_value = Target::X86_64.name, ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(Target::ALL.iter().map(|it| it.name)))]
+    target: String,
+    /// Use GHC 10's wide spill field
+    #[arg(long)]
+    ghc10: bool,
+    /// Take the values as the arguments of a foreign import prim
+    #[arg(long)]
+    primcall: bool,
+}
+
+impl Explain {
+    pub fn setting(&self) -> Setting {
+        let target = Target::ALL.iter().find(|it| it.name.eq_ignore_ascii_case(&self.target));
+        Setting {
+            target: target.expect("clap has checked the name"),
+            version: if self.ghc10 { Version::Ghc10 } else { Version::Ghc9 },
+            transfer: if self.primcall { Transfer::Primcall } else { Transfer::Return },
+        }
+    }
+}
+
 /// The subjects. With none, the correct built-in trampolines.
 #[derive(Args)]
 #[command(next_help_heading = "Subjects (the built-in trampolines, if none is given)")]
@@ -111,7 +147,7 @@ pub struct Subjects {
     lisp: Vec<PathBuf>,
     /// One built-in subject, which may be a deliberately faulty one
     #[arg(long, value_name = "NAME", ignore_case = true, hide_possible_values = true)]
-    #[arg(value_parser = clap::builder::PossibleValuesParser::new(conventions::builtin_names()))]
+    #[arg(value_parser = PossibleValuesParser::new(conventions::builtin_names()))]
     builtin: Vec<String>,
 }
 

@@ -12,6 +12,7 @@ use clap::{CommandFactory, Parser};
 use serde::Serialize;
 
 use crate::campaign::Campaign;
+use crate::ghci::explain::explain;
 use crate::interrupt;
 use crate::report::Status;
 use crate::subject::Selection;
@@ -35,6 +36,9 @@ fn execute(command: Command, json: bool) -> Result<Status> {
         }
         Command::Check { case, run } => {
             campaign(&run, json, |it, on| commands::check(it, on, &case))
+        }
+        Command::Explain(asked) => {
+            print(&explain(&asked.text, asked.setting())?, json).map(|()| Status::Agreed)
         }
         Command::Replay { paths, run } => {
             campaign(&run, json, |it, on| commands::replay(it, on, &paths))

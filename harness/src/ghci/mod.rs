@@ -1,3 +1,59 @@
 //! GHCi's frames, at machine level.
+//!
+//! [`Frames`] is the subject: our own trampolines, a runtime library, or a user's code.
 
+mod builtin;
 pub mod compiler;
+mod coverage;
+mod describe;
+mod executor;
+pub mod explain;
+mod fault;
+mod frames;
+mod picture;
+
+use anyhow::{Context, Result};
+pub use callcheck_model::ghci::{Case as FrameCase, Shape};
+
+use crate::machine::Isolated;
+use crate::subject::{Case, Selection, Subjects};
+pub use builtin::builtin_names;
+use compiler::Ghc;
+pub use frames::Frames;
+
+impl Case for FrameCase {
+    const CONVENTION: &'static str = "ghci-frames";
+
+    fn validate(&self) -> Result<()> {
+        Ok(FrameCase::validate(self)?)
+    }
+
+    fn smaller(&self) -> Box<dyn Iterator<Item = Self> + '_> {
+        Box::new(FrameCase::smaller(self))
+    }
+
+    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
+        let subjects = Frames::selected(selection)?.into_iter();
+        Ok(subjects.map(|frames| Box::new(Isolated::new(frames)) as _).collect())
+    }
+}
+
+impl Frames {
+    /// The frames that `selection` stands for; none if it is for another convention.
+    pub fn selected(selection: &Selection) -> Result<Vec<Self>> {
+        match selection {
+            Selection::Default => builtin::correct(),
+            Selection::Builtin(name) => Ok(Vec::from_iter(builtin::named(name)?)),
+            Selection::Object(path) => Ok(vec![Self::from_object(path)?]),
+            Selection::Lisp(_) | Selection::Code => Ok(Vec::new()),
+            Selection::Ghc(program) => {
+                let ghc = Ghc::probe(program)?;
+                let load = |(file, path): (String, std::path::PathBuf)| {
+                    let frames = Self::from_object(&path).with_context(|| ghc.name())?;
+                    Ok(frames.known_as(format!("{}/{file}", ghc.name()), selection.clone()))
+                };
+                ghc.runtime_libraries()?.into_iter().map(load).collect()
+            }
+        }
+    }
+}

@@ -56,11 +56,9 @@ impl Finding {
         failure: &Failure,
         file: Option<PathBuf>,
     ) -> Result<Self> {
-        let replay = file.as_ref().map(|file| {
+        let replay = file.as_ref().zip(subject.selection().options()).map(|(file, options)| {
             let start = vec!["callcheck".into(), "replay".into(), as_argument(file)];
-            shlex::try_join(
-                [start, subject.selection().options()].iter().flatten().map(String::as_str),
-            )
+            shlex::try_join([start, options].iter().flatten().map(String::as_str))
         });
         Ok(Self {
             kind: failure.kind.clone(),

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::subject::{SweepPlan, Tally};
 pub(crate) use finding::as_argument;
 pub use finding::{Finding, Sighting};
-pub use text::grouped;
+pub use text::{grouped, table};
 
 /// The outcome of a campaign. Its `Display` is the report for people.
 #[derive(Debug, Serialize)]

@@ -13,6 +13,17 @@ pub fn grouped(count: u64) -> impl Display {
     HumanCount(count)
 }
 
+/// `rows` in aligned columns, indented, with no newline at the end.
+pub fn table(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).add_rows(rows);
+    table
+        .lines()
+        .map(|line| format!(" {line}").trim_end().to_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
 fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
