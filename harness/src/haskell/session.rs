@@ -16,8 +16,8 @@ use crate::child::{Child, Event};
 
 /// Keeps GHC quiet, and deaf to the user's own configuration.
 pub const COMMON_OPTIONS: [&str; 5] = ["-v0", "-w", "-ignore-dot-ghci", "-package-env", "-"];
-/// A large nursery makes compiling a batch a third faster.
-const BATCH_OPTIONS: [&str; 3] = ["+RTS", "-A64m", "-RTS"];
+/// With a large nursery and no early major collections, a batch compiles a third faster.
+const BATCH_OPTIONS: [&str; 4] = ["+RTS", "-A32m", "-O256m", "-RTS"];
 
 /// CPU time without output.
 const COMPILING: Duration = Duration::from_secs(60);
@@ -93,8 +93,14 @@ impl<'a> Session<'a> {
         if share.is_empty() {
             return Ok(false);
         }
-        let project = Project::screening(&work.select(share), self.compiler.dialect);
-        Ok(work.record(share, self.run_beside_support(&project)?.refusals()))
+        let programs = work.programs;
+        let alike: Vec<_> = share.chunk_by(|&one, &next| programs[one].compiles_like(programs[next])).collect();
+        let firsts: Vec<_> = alike.iter().map(|run| programs[run[0]]).collect();
+        let refusals = self.run_beside_support(&Project::screening(&firsts, self.compiler.dialect))?.refusals();
+        for (position, outcome) in &refusals {
+            alike[*position].iter().for_each(|&at| work.outcomes[at] = Some(outcome.clone()));
+        }
+        Ok(!refusals.is_empty())
     }
 
     fn run_beside_support(&mut self, project: &Project) -> Result<Transcript> {

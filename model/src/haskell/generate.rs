@@ -212,7 +212,7 @@ pub fn plain_signatures(rng: &mut Rng, count: usize, mode: Mode) -> Vec<Program>
     use Side::{Bytecode, Native};
     let mut programs = Vec::new();
     for _ in 0..count {
-        let fields = (0..rng.usize(4..=16)).map(|_| Type::Prim(pick(rng, &Prim::SCALARS)));
+        let fields = (0..rng.usize(5..=16)).map(|_| Type::Prim(pick(rng, &Prim::SCALARS)));
         let result = Type::Tuple(fields.collect());
         for (producer, consumer) in [(Native, Native), (Native, Bytecode), (Bytecode, Native), (Bytecode, Bytecode)] {
             programs.push(Program { mode, ..Program::pairing(result.clone(), producer, consumer) });

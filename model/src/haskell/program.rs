@@ -248,6 +248,12 @@ impl Program {
         moved
     }
 
+    /// Whether both are written as the same functions, and differ at most in how they are run.
+    pub fn compiles_like(&self, other: &Self) -> bool {
+        (self.weather == Weather::Calm) == (other.weather == Weather::Calm)
+            && *self == Self { weather: self.weather, ..other.clone() }
+    }
+
     /// Where the value travels when it is returned.
     pub fn layout(&self) -> Layout {
         Layout::of(&self.result, &Target::X86_64)

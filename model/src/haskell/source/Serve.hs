@@ -1,46 +1,60 @@
 {-# OPTIONS_GHC -fobject-code -O0 #-}
 -- Runs the programs of a batch in forked processes, so that a crash costs no second compilation.
+-- It calls C itself because linking the unix package adds a third to the time of a small batch.
 module Serve (Case (..), serve) where
 
-import Control.Monad
-import Data.List (mapAccumL)
-import Support
-import System.Exit
+import Control.Concurrent
+import Foreign
+import Foreign.C
+import GHC.TopHandler
+import Support (Env, Seen, Weather, check, say)
 import System.Mem
-import System.Posix
 
 data Case = Case Weather (Env -> Seen)
 
+foreign import ccall forkProcess :: StablePtr (IO ()) -> IO CInt
+foreign import ccall waitpid :: CInt -> Ptr CInt -> CInt -> IO CInt
+foreign import ccall unsafe mmap :: Ptr () -> CSize -> CInt -> CInt -> CInt -> CLong -> IO (Ptr Int)
+foreign import ccall unsafe setitimer :: CInt -> Ptr CLong -> Ptr CLong -> IO CInt
+foreign import ccall unsafe times :: Ptr CLong -> IO CLong
 -- Unlike exit, this does not shut the compiler's runtime down, which takes a collection.
-foreign import ccall unsafe "_exit" exitAtOnce :: Int -> IO ()
+foreign import ccall unsafe "_exit" exitAtOnce :: CInt -> IO ()
 
--- The programs of one group share a process, until one of them dies.
-serve :: [[Case]] -> IO ()
-serve groups = do
+serve :: [Case] -> IO ()
+serve cases = do
+  -- One word, readable and writable, that all the processes share.
+  current <- mmap nullPtr 8 3 0x21 (-1) 0
   forked $ do
     -- The compiler's threads are gone here, so this frees its heap and makes later forks and
     -- collections cheap.
     performMajorGC
-    mapM_ runGroup (snd (mapAccumL (mapAccumL (\n it -> (n + 1, (n, it)))) 0 groups))
-  times <- getProcessTimes
-  ticksPerSecond <- getSysVar ClockTick
-  let ticks = sum [fromEnum (part times) | part <- [userTime, systemTime, childUserTime, childSystemTime]]
-  say ("milliseconds " ++ show (toInteger ticks * 1000 `div` ticksPerSecond))
+    runFrom current (zip [0 ..] cases)
+  hundredths <- allocaArray 4 $ \parts -> times parts >> peekArray 4 parts
+  say ("milliseconds " ++ show (10 * sum hundredths))
 
-runGroup :: [(Int, Case)] -> IO ()
-runGroup group = do
-  status <- forked (limitTime >> mapM_ run group)
-  case (status, group) of
-    (Just (Exited ExitSuccess), _) -> return ()
-    (Just (Terminated signal _), [_]) | signal == sigXCPU -> say "\nstalled"
-    (Just (Terminated signal _), [_]) -> say ("\nsignal " ++ show signal)
-    (_, [_]) -> return ()
-    _ -> mapM_ (runGroup . pure) group
+-- A fork takes longer than most programs, so they share a process until it dies. An earlier
+-- program may be to blame for that, so the one that was running goes first in the next process.
+runFrom :: Ptr Int -> [(Int, Case)] -> IO ()
+runFrom _ [] = return ()
+runFrom current cases@((first, _) : others) = do
+  poke current first
+  -- A bound thread would need the kernel for each switch to another.
+  status <- forked (runInUnboundThread (mapM_ run cases))
+  reached <- peek current
+  case status .&. 0x7f of
+    _ | status == 0 -> return ()
+      | reached > first -> runFrom current (drop (reached - first) cases)
+    0 -> runFrom current others
+    signal -> say (if signal == sigprof then "\nstalled" else "\nsignal " ++ show signal) >> runFrom current others
   where
-    run (number, Case weather program) = say ("case " ++ show number) >> check weather program >> say "done"
-    limitTime = do
-      limits <- getResourceLimit ResourceCPUTime
-      setResourceLimit ResourceCPUTime limits {softLimit = ResourceLimit 3}
+    run (number, Case weather program) = do
+      poke current number
+      withArray [0, 0, cpuSeconds, 0] $ \limit -> setitimer itimerProf limit nullPtr
+      say ("case " ++ show number) >> check weather program >> say "done"
+    (cpuSeconds, itimerProf, sigprof) = (3, 2, 27)
 
-forked :: IO () -> IO (Maybe ProcessStatus)
-forked action = forkProcess (action >> exitAtOnce 0) >>= getProcessStatus True False
+-- Gives the status of the process, as waitpid does.
+forked :: IO () -> IO CInt
+forked action = do
+  child <- throwErrnoIfMinus1 "fork" . forkProcess =<< newStablePtr (runIOFastExit (action >> exitAtOnce 0))
+  alloca $ \status -> throwErrnoIfMinus1Retry "waitpid" (waitpid child status 0) >> peek status

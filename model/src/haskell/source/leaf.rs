@@ -52,7 +52,7 @@ impl Spelling {
     pub fn literal(self, leaf: &Leaf, env: &str) -> String {
         let Leaf { prim, bits, .. } = *leaf;
         let stem = self.object(prim).map_or("", |(_, stem)| stem);
-        self.pattern(leaf).unwrap_or_else(|| match (prim, stem) {
+        self.number(leaf).unwrap_or_else(|| match (prim, stem) {
             (_, "Box") => format!("(W# {bits:#x}##)"),
             (_, "Function") => format!("(\\(W# w) -> W# (xor# w {bits:#x}##))"),
             (_, "Soft" | "Hard") if bits == 2 || bits == 9 => format!("{stem}{bits}"),
@@ -68,8 +68,14 @@ impl Spelling {
         })
     }
 
-    /// The leaf as a literal that a pattern can match, if there is one.
+    /// The leaf as a pattern, if there is one. GHC has none for a float.
     pub fn pattern(self, leaf: &Leaf) -> Option<String> {
+        let is_float = matches!(leaf.prim, Prim::Float | Prim::Double);
+        self.number(leaf).filter(|_| !is_float)
+    }
+
+    /// The leaf as one token, if there is one.
+    fn number(self, leaf: &Leaf) -> Option<String> {
         let Leaf { prim, bits, .. } = *leaf;
         let whole = |number: f64| number.is_normal() && number.fract() == 0.0;
         let (float, double) = (f64::from(f32::from_bits(bits as u32)), f64::from_bits(bits));

@@ -23,9 +23,6 @@ pub use self::dialect::Dialect;
 use self::writer::Writer;
 use super::{Loader, Program, Side, Weather};
 
-/// Calm programs share a process, since a fork takes longer than compiling one of them.
-const LARGEST_GROUP: usize = 64;
-
 const SPLICE: &str = "{-# LANGUAGE TemplateHaskell #-}
 module Splice where
 import Language.Haskell.TH (runIO)
@@ -74,18 +71,13 @@ impl Project {
     /// functions that they have in common.
     pub fn batch(programs: &[&Program], dialect: Dialect) -> Self {
         let mut definitions = Definitions::default();
-        let mut groups = Vec::new();
-        let is_calm = |program: &Program| program.weather == Weather::Calm;
+        let mut cases = Vec::new();
         for unit in programs.chunk_by(|one, next| one.mode == next.mode) {
             definitions.begin_unit(unit[0].mode);
-            let runs = unit.chunk_by(|one, next| is_calm(one) && is_calm(next));
-            for group in runs.flat_map(|run| run.chunks(LARGEST_GROUP)) {
-                let case = |program| format!("Case {}", entry(program, dialect, &mut definitions));
-                let cases: Vec<_> = group.iter().copied().map(case).collect();
-                groups.push(format!("[{}]", cases.join(", ")));
-            }
+            let case = |program| format!("Case {}", entry(program, dialect, &mut definitions));
+            cases.extend(unit.iter().copied().map(case));
         }
-        let main = format!("serve [{}]", groups.join(",\n    "));
+        let main = format!("serve [{}]", cases.join(",\n    "));
         let loader = programs.first().map_or_else(Loader::default, |it| it.mode.loader);
         Self::runnable(&definitions, loader, dialect, "import Serve\n", &main)
     }
