@@ -21,7 +21,7 @@ const BATCH_OPTIONS: [&str; 4] = ["+RTS", "-A32m", "-O256m", "-RTS"];
 
 /// CPU time without output.
 const COMPILING: Duration = Duration::from_secs(60);
-const RUNNING: Duration = Duration::from_secs(6);
+const RUNNING: Duration = Duration::from_secs(15);
 const MOST_LINES: usize = 100_000;
 
 /// One job's use of a compiler.

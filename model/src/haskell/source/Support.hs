@@ -77,20 +77,20 @@ onNewThread depth action = do
 data Escape = Escape deriving Show
 instance Exception Escape
 
--- Lets this many pauses pass, and leaves at the next.
+-- Lets this many pauses pass quietly, and leaves at the next.
 leavingAfter :: Int -> IO () -> Env -> IO Env
 leavingAfter count leave env = do
   remaining <- newIORef count
   let countDown = atomicModifyIORef' remaining (\n -> (n - 1, n))
-  return env {atPause = countDown >>= \n -> if n == 0 then leave else atPause env}
+  return env {atPause = countDown >>= \n -> when (n == 0) (atPause env >> leave)}
 
 byException :: Env -> (Env -> a) -> a
-byException env body = unsafePerformIO (attempt 0)
+byException env body = unsafePerformIO (attempt 0 >> evaluate (body env))
   where
     attempt n = (leavingAfter n (throwIO Escape) env >>= evaluate . body) `catch` \Escape -> attempt (n + 1)
 
 byRetry :: Env -> (Env -> a) -> a
-byRetry env body = unsafePerformIO (atomically (attempt 0))
+byRetry env body = unsafePerformIO (atomically (attempt 0 >> unsafeIOToSTM (evaluate (body env))))
   where
     attempt n = unsafeIOToSTM (leavingAfter n (IO retry#) env >>= evaluate . body) `orElse` attempt (n + 1)
 
@@ -174,7 +174,9 @@ check (Weather disturb (shallowest : deeper)) program = do
         if outcome == first then search rest else say (outcome ++ " at depth " ++ show depth)
   search deeper
   where
-    outcomeAt depth = performMinorGC >> either failed (("saw" ++) . hex) <$> onNewThread depth (run depth)
+    outcomeAt depth = do
+      when (depth `mod` 16 == 0) performMinorGC
+      either failed (("saw" ++) . hex) <$> onNewThread depth (run depth)
     run depth = do
       seen <- evaluate (program (Env disturb depth))
       disturb
