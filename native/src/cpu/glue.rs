@@ -13,6 +13,9 @@ use crate::memory::{Code, PAGE};
 const DATA_SEGMENT: i32 = 0x2b;
 pub(super) const TRAP_FLAG: i32 = 1 << 8;
 const DIRECTION_FLAG: i32 = 1 << 10;
+const OVERFLOW_FLAG: i32 = 1 << 11;
+/// The flags that a run can start with: the arithmetic ones, and the direction.
+pub(super) const SETTABLE_FLAGS: u64 = 0xcd5;
 const ALIGNMENT_CHECK: i32 = 1 << 18;
 const INTERRUPTS_ENABLED: i32 = 0x202;
 const RSP: u8 = 4;
@@ -76,28 +79,55 @@ fn save_host(ops: &mut Assembler, context: u64) {
     }
 }
 
+/// POPF would do, at several times the cost.
+fn load_flags(ops: &mut Assembler, context: u64) {
+    dynasm!(ops; .arch x64
+        ; mov ecx, [field!(context, entry_flags)]
+        ; test ecx, DIRECTION_FLAG
+        ; jz >upwards
+        ; std
+        ; upwards:
+        ; test ecx, OVERFLOW_FLAG
+        ; setnz al
+        ; add al, 0x7f
+        ; mov ah, cl
+        ; sahf
+    );
+}
+
 fn load_gprs(ops: &mut Assembler, with_rsp: bool) {
-    // The flags are a function of this instruction alone, so that runs repeat.
-    dynasm!(ops; .arch x64; xor eax, eax);
     for gpr in (0..16u8).filter(|&gpr| gpr != RDI && (with_rsp || gpr != RSP)).chain([RDI]) {
         dynasm!(ops; .arch x64; mov Rq(gpr), [rdi + 8 * i32::from(gpr)]);
     }
 }
 
-/// DS and ES start null, which only 32-bit code minds.
+/// DS and ES start null, which only 32-bit code minds. Reading them is cheaper than loading them.
 fn load_data_segments(ops: &mut Assembler) {
-    // dynasm encodes `mov ds, ax` and `mov es, ax` the wrong way round.
-    dynasm!(ops; .arch x64; mov eax, DATA_SEGMENT; .bytes [0x8e, 0xd8, 0x8e, 0xc0]);
+    // These are bytes because dynasm encodes moves of segment registers the wrong way round.
+    let (ds_to_eax_and_es_to_ecx, eax_to_both) =
+        ([0x8c, 0xd8, 0x8c, 0xc1], [0x8e, 0xd8, 0x8e, 0xc0]);
+    dynasm!(ops; .arch x64
+        ; .bytes ds_to_eax_and_es_to_ecx
+        ; xor eax, DATA_SEGMENT
+        ; xor ecx, DATA_SEGMENT
+        ; or eax, ecx
+        ; jz >loaded
+        ; mov eax, DATA_SEGMENT
+        ; .bytes eax_to_both
+        ; loaded:
+    );
 }
 
 fn enter(ops: &mut Assembler, context: u64, mode: Mode) {
     save_host(ops, context);
+    if mode == Mode::Compatibility {
+        load_data_segments(ops);
+    }
+    load_flags(ops, context);
+    load_gprs(ops, true);
     if mode == Mode::Long {
-        load_gprs(ops, true);
         dynasm!(ops; .arch x64; jmp QWORD [field!(context, near_entry)]);
     } else {
-        load_data_segments(ops);
-        load_gprs(ops, true);
         // jmp far [entry]
         dynasm!(ops; .arch x64; .bytes [0xff, 0x2c, 0x25]; .i32 field!(context, entry));
     }
@@ -111,7 +141,9 @@ fn enter_stepping(ops: &mut Assembler, context: u64) {
     dynasm!(ops; .arch x64
         ; push DATA_SEGMENT
         ; push QWORD [rdi + 8 * i32::from(RSP)]
-        ; push INTERRUPTS_ENABLED | TRAP_FLAG
+        ; mov eax, [field!(context, entry_flags)]
+        ; or eax, INTERRUPTS_ENABLED | TRAP_FLAG
+        ; push rax
         ; mov eax, [field!(context, entry) + 4]
         ; push rax
         ; push QWORD [field!(context, near_entry)]

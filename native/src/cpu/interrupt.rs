@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::glue::TRAP_FLAG;
-use super::{Cpu, Ending, Entry, Gprs, Mode};
-use crate::memory::Data;
+use super::{Cpu, Ending, Entry, Gprs, INITIAL_FLAGS, Xmms};
+use crate::memory::{Code, Data};
 
 /// A stepped run that is longer than this has hung.
 pub const MOST_STEPS: usize = 8192;
@@ -16,7 +16,16 @@ pub const MOST_STEPS: usize = 8192;
 pub const POISON: u8 = 0xd5;
 /// A signal frame with AVX-512 state takes about 3.5 KiB.
 const POISONED_BYTES: u64 = 4096;
-const RSP: usize = 4;
+pub(super) const RSP: usize = 4;
+
+/// How the boundaries between instructions are reached. Both ways give the same run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// By the trap flag, which costs microseconds a step.
+    Trap,
+    /// By running a copy of each instruction alone, which is about a hundred times faster.
+    Displace,
+}
 
 /// What to do at the boundaries between instructions.
 pub struct Stepping<'a> {
@@ -31,7 +40,7 @@ pub struct Stepping<'a> {
 }
 
 /// The state at one boundary, before any interrupt there.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Boundary {
     /// The instruction about to run.
     pub address: u64,
@@ -57,26 +66,55 @@ pub(super) struct Stepper {
 impl Cpu {
     /// As [`run`](Self::run), but stopping at every boundary. A step costs microseconds.
     pub fn run_stepped(&mut self, entry: &Entry, stepping: Stepping) -> Ending {
+        self.begin_stepping(entry, &stepping);
+        self.trap_to_the_end(entry, INITIAL_FLAGS)
+    }
+
+    /// As [`run_stepped`](Self::run_stepped), but fast for the instructions that are in `code`.
+    pub fn run_displaced(&mut self, entry: &Entry, stepping: Stepping, code: &Code) -> Ending {
+        self.resume_stepped(entry, INITIAL_FLAGS, stepping, Method::Displace, code)
+    }
+
+    /// As [`resume`](Self::resume), but stopping at every boundary of `code`.
+    pub fn resume_stepped(
+        &mut self,
+        entry: &Entry,
+        flags: u64,
+        stepping: Stepping,
+        method: Method,
+        code: &Code,
+    ) -> Ending {
+        self.begin_stepping(entry, &stepping);
+        match method {
+            Method::Trap => self.trap_to_the_end(entry, flags),
+            Method::Displace => self.displace_to_the_end(entry, flags, code),
+        }
+    }
+
+    /// The caller must keep `stepping`, and so its borrow of the memory, until the run has ended.
+    fn begin_stepping(&mut self, entry: &Entry, stepping: &Stepping) {
         let stepper = &mut self.stepper;
         stepper.memory.clear();
         stepper.memory.extend(stepping.memory.iter().map(|data| data.addresses()));
         stepper.glue = self.glue.addresses.clone();
-        stepper.stack_pointer_mask =
-            if entry.mode == Mode::Long { u64::MAX } else { u32::MAX.into() };
+        stepper.stack_pointer_mask = entry.mode.mask();
         stepper.red_zone = stepping.red_zone;
-        stepper.interrupt_at = stepping.interrupt_at;
+        stepper.interrupt_at = stepping.interrupt_at.clone();
         let is_readable =
             |at: &u64| stepper.memory.iter().any(|it| (it.start..it.end - 7).contains(at));
         stepper.watch = stepping.watch.filter(is_readable);
         stepper.trace.clear();
         // The handler must not allocate.
         stepper.trace.reserve(MOST_STEPS);
-        stepper.visit(entry.address, *entry.gprs, entry.xmms.map(|[low, _]| low));
+        stepper.visit(entry.address, entry.gprs, entry.xmms);
+    }
 
-        let stepper = NonNull::from(stepper);
+    /// Goes on from a boundary that has been visited.
+    pub(super) fn trap_to_the_end(&mut self, entry: &Entry, flags: u64) -> Ending {
+        let stepper = NonNull::from(&mut self.stepper);
         // SAFETY: no run is in progress, so the context is ours.
         unsafe { self.context.as_mut().stepper = Some(stepper) };
-        let ending = self.enter(self.glue.enter_stepping, entry);
+        let ending = self.enter(self.glue.enter_stepping, entry, flags);
         // SAFETY: as above.
         unsafe { self.context.as_mut().stepper = None };
         ending
@@ -97,27 +135,31 @@ impl Stepper {
             REG_R8, REG_R9, REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
         ];
         let at = machine.gregs[REG_RIP as usize] as u64;
-        if self.trace.len() == MOST_STEPS {
+        if self.is_spent() {
             return Some(Ending::Hang { at });
         }
         // SAFETY: the kernel points this at the saved floating-point state, or at nothing.
-        let xmms = unsafe { machine.fpregs.as_ref() }.map_or([0; 16], |floats| {
-            floats._xmm.map(|xmm| u64::from(xmm.element[0]) | u64::from(xmm.element[1]) << 32)
+        let xmms = unsafe { machine.fpregs.as_ref() }.map_or([[0; 2]; 16], |floats| {
+            floats._xmm.map(|xmm| [u64::from(xmm.element[0]) | u64::from(xmm.element[1]) << 32, 0])
         });
-        self.visit(at, SAVED_AS.map(|index| machine.gregs[index as usize] as u64), xmms);
+        self.visit(at, &SAVED_AS.map(|index| machine.gregs[index as usize] as u64), &xmms);
         if self.glue.contains(&at) {
             machine.gregs[REG_EFL as usize] &= !i64::from(TRAP_FLAG);
         }
         None
     }
 
-    fn visit(&mut self, address: u64, gprs: Gprs, xmms: [u64; 16]) {
-        // SAFETY: `run_stepped` kept the address only if it lies in memory that it has borrowed.
+    pub(super) fn is_spent(&self) -> bool {
+        self.trace.len() == MOST_STEPS
+    }
+
+    pub(super) fn visit(&mut self, address: u64, gprs: &Gprs, xmms: &Xmms) {
+        // SAFETY: the address was kept only if it lies in memory that the run has borrowed.
         let watched = self.watch.map_or(0, |at| unsafe { (at as *const u64).read_unaligned() });
         if self.interrupt_at.contains(&self.trace.len()) {
             self.poison_below((gprs[RSP] & self.stack_pointer_mask).saturating_sub(self.red_zone));
         }
-        self.trace.push(Boundary { address, gprs, xmms, watched });
+        self.trace.push(Boundary { address, gprs: *gprs, xmms: xmms.map(|[low, _]| low), watched });
     }
 
     fn poison_below(&self, top: u64) {
@@ -125,7 +167,7 @@ impl Stepper {
             let start = top.saturating_sub(POISONED_BYTES).max(memory.start);
             let len = top.min(memory.end).saturating_sub(start);
             if len > 0 {
-                // SAFETY: the range is inside writable memory that `run_stepped` has borrowed
+                // SAFETY: the range is inside writable memory that the run has borrowed
                 // exclusively.
                 unsafe { (start as *mut u8).write_bytes(POISON, len as usize) };
             }

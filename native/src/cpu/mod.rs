@@ -7,8 +7,10 @@
 //! The subject shares the address space, and is given no pointer to the host's memory. That
 //! contains mistakes and not malice; [`worker`](crate::worker) adds a process and a sandbox.
 
+mod displace;
 mod glue;
 pub mod interrupt;
+mod probe;
 mod signals;
 
 use std::cell::Cell;
@@ -22,6 +24,8 @@ use glue::Glue;
 
 /// How many exits there are.
 pub const EXITS: usize = 8;
+/// Zero and parity. Every run starts with the same flags, so that it repeats.
+const INITIAL_FLAGS: u64 = 0x44;
 
 /// The sixteen general registers, by their numbers in the instruction encoding.
 pub type Gprs = [u64; 16];
@@ -29,7 +33,7 @@ pub type Gprs = [u64; 16];
 pub type Xmms = [[u64; 2]; 16];
 
 /// The instruction set in which code runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     /// x86_64.
     Long,
@@ -44,6 +48,11 @@ impl Mode {
             Self::Long => 64,
             Self::Compatibility => 32,
         }
+    }
+
+    /// The bits of a register or an address that exist.
+    fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
     }
 
     /// Linux's selector for user code in this mode.
@@ -138,6 +147,7 @@ struct Context {
     /// A far pointer: the entry's address, then its code segment.
     entry: [u32; 2],
     near_entry: u64,
+    entry_flags: u64,
     entry_control: FloatControl,
     default_control: FloatControl,
     /// Non-zero exactly while the subject may be running.
@@ -164,6 +174,7 @@ pub struct Cpu {
     context: NonNull<Context>,
     glue: Glue,
     stepper: interrupt::Stepper,
+    copies: displace::Copies,
 }
 
 impl Cpu {
@@ -183,6 +194,7 @@ impl Cpu {
             registers,
             entry: [0; 2],
             near_entry: 0,
+            entry_flags: 0,
             entry_control: FloatControl::DEFAULT,
             default_control: FloatControl::DEFAULT,
             host_rsp: 0,
@@ -194,7 +206,8 @@ impl Cpu {
         };
         // SAFETY: `data` is page-aligned, large enough, and used for nothing else.
         unsafe { context.write(initial) };
-        Ok(Self { _data: data, _code: code, context, glue, stepper: interrupt::Stepper::default() })
+        let (stepper, copies) = (interrupt::Stepper::default(), displace::Copies::new()?);
+        Ok(Self { _data: data, _code: code, context, glue, stepper, copies })
     }
 
     /// The address to which code in `mode` jumps to end its run with [`Ending::Exit`]`(number)`.
@@ -205,7 +218,13 @@ impl Cpu {
     /// Runs from `entry` to an ending.
     #[inline]
     pub fn run(&mut self, entry: &Entry) -> Ending {
-        self.enter(self.glue.enter[entry.mode as usize], entry)
+        self.resume(entry, INITIAL_FLAGS)
+    }
+
+    /// As [`run`](Self::run), with the arithmetic and direction flags that `flags` has.
+    #[inline]
+    pub fn resume(&mut self, entry: &Entry, flags: u64) -> Ending {
+        self.enter(self.glue.enter[entry.mode as usize], entry, flags)
     }
 
     /// The registers at the end of the last run.
@@ -216,7 +235,7 @@ impl Cpu {
     }
 
     #[inline]
-    fn enter(&mut self, through: u64, entry: &Entry) -> Ending {
+    fn enter(&mut self, through: u64, entry: &Entry, flags: u64) -> Ending {
         signals::prepare_thread_once();
         let context = self.context.as_ptr();
         // SAFETY: the context is ours until the call, and again after it. `through` is one of the
@@ -225,6 +244,7 @@ impl Cpu {
         unsafe {
             (*context).entry = [entry.address as u32, entry.mode.code_segment().into()];
             (*context).near_entry = entry.address;
+            (*context).entry_flags = flags & glue::SETTABLE_FLAGS;
             (*context).entry_control = entry.float_control;
             (*context).ticks = 0;
             let call: extern "sysv64" fn(&Gprs, &Xmms) = std::mem::transmute(through);

@@ -157,7 +157,7 @@ fn ending(
         (libc::SIGTRAP, Some(mut stepper)) if info.si_code == libc::TRAP_TRACE => {
             // Stepping is slow, and has its own limit.
             context.ticks = 0;
-            // SAFETY: `run_stepped` lends the stepper for exactly as long as it is in the context.
+            // SAFETY: the `Cpu` lends the stepper for exactly as long as it is in the context.
             unsafe { stepper.as_mut() }.on_trap(machine)
         }
         (libc::SIGSYS, _) => {
