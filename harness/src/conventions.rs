@@ -12,7 +12,8 @@ pub trait Visitor {
 
 /// Visits the conventions whose subjects are machine code.
 pub fn machine_level(visitor: &mut impl Visitor) -> Result<()> {
-    visitor.visit::<crate::ghci::FrameCase>()
+    visitor.visit::<crate::ghci::FrameCase>()?;
+    visitor.visit::<crate::cmucl::Case>()
 }
 
 /// Visits the conventions whose subjects are compilers.
@@ -29,7 +30,7 @@ pub fn all(visitor: &mut impl Visitor) -> Result<()> {
 
 /// The names of the built-in subjects, correct and faulty.
 pub fn builtin_names() -> Vec<String> {
-    crate::ghci::builtin_names().map(String::from).collect()
+    crate::ghci::builtin_names().map(String::from).chain(crate::cmucl::builtin_names()).collect()
 }
 
 /// Every convention's name.

@@ -1,1 +1,44 @@
-//! cmucl
+//! CMUCL's call and multiple-value protocol at machine level. `docs/cmucl.md` describes it.
+//!
+//! A case is translated into definitions, which `native` compiles or a real Lisp does. The
+//! executor runs them from halt to halt, and has the model judge each.
+
+mod builtin;
+mod describe;
+mod executor;
+mod machine;
+mod program;
+mod window;
+
+use anyhow::Result;
+pub use callcheck_model::cmucl::Case;
+
+use crate::machine::Isolated;
+use crate::subject::{self, Selection, Subjects};
+pub use builtin::{builtin_names, default_names};
+pub use executor::Executor;
+pub use machine::Calls;
+
+impl subject::Case for Case {
+    const CONVENTION: &'static str = "cmucl-calls";
+
+    fn validate(&self) -> Result<()> {
+        Ok(Case::validate(self)?)
+    }
+
+    fn smaller(&self) -> Box<dyn Iterator<Item = Self> + '_> {
+        Box::new(Case::smaller(self))
+    }
+
+    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
+        let names = match selection {
+            Selection::Default => default_names(),
+            Selection::Builtin(name) => {
+                builtin_names().into_iter().filter(|it| it == name).collect()
+            }
+            Selection::Lisp(_) => Vec::new(),
+            Selection::Object(_) | Selection::Ghc(_) | Selection::Code => Vec::new(),
+        };
+        names.iter().map(|name| Ok(Box::new(Isolated::new(Calls::builtin(name)?)) as _)).collect()
+    }
+}

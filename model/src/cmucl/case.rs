@@ -41,7 +41,7 @@ pub enum Stress {
     Collection,
     /// As `Pending`, and each interrupt switches to a second task that runs the same program.
     TaskSwitches,
-    /// The stack's limit is always as tight as it can be, and gives way when it is reached.
+    /// The stack's limit starts at its top, and gives way only as far as each overflow needs.
     Overflow,
 }
 

@@ -53,6 +53,7 @@
 mod case;
 mod collector;
 mod convention;
+mod features;
 mod generate;
 mod script;
 mod shrink;

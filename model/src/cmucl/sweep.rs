@@ -36,6 +36,19 @@ impl Kind {
         Via::ALL.map(Self::Call).into_iter().chain(Via::ALL.map(Self::Tail)).chain(others)
     }
 
+    /// What a report calls the cases of this kind.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Call(_) => "the plain call",
+            Self::Tail(_) => "the tail call",
+            Self::Rest => "the call with rest arguments",
+            Self::Spread => "the multiple-value call",
+            Self::TailSpread => "the multiple-value tail call",
+            Self::Relay => "the return of unknown values",
+            Self::Loop => "the call in a loop",
+        }
+    }
+
     /// The root of a case of this kind. Each function keeps `kept` locals and raw words.
     fn root(self, arguments: u8, kept: u8) -> Function {
         let function = |end| Function { locals: kept, raw: kept, end, ..Function::default() };
@@ -115,24 +128,67 @@ pub struct Conditions {
     pub kept: u8,
 }
 
-/// The whole space, for a subject that has every part of the convention.
-pub fn batches() -> Vec<Batch> {
-    use Placement::{Computed, Static};
-    use Stress::{Collection, Overflow, Signals, TaskSwitches};
-    let regimes: [(u8, Placement, &[Stress]); 6] = [
-        (Case::MOST_VALUES, Static, &[]),
-        (MOST_WITH_SIGNALS, Computed, &[Signals]),
-        (MOST_WITH_POLLS, Static, &[Overflow]),
-        (MOST_WITH_POLLS, Computed, &[Collection, Overflow]),
-        (MOST_WITH_POLLS, Static, &[Collection, TaskSwitches]),
-        (MOST_WITH_POLLS, Computed, &[TaskSwitches]),
-    ];
-    let mut batches = Vec::new();
-    for (most, mutator, stress) in regimes {
-        let conditions = Conditions { mutator, stress: stress.iter().copied().collect(), kept: 1 };
-        batches.extend(Kind::all().flat_map(|kind| Batch::covering(kind, most, &conditions)));
+/// What a sweep covers.
+#[derive(Clone, Debug, Default)]
+pub struct Space {
+    /// Its cases.
+    pub batches: Vec<Batch>,
+    /// What they are, a sentence each.
+    pub covers: Vec<String>,
+}
+
+impl Space {
+    /// For a subject that has every part of the convention.
+    pub fn whole() -> Self {
+        use Placement::{Computed, Static};
+        use Stress::{Collection, Overflow, Signals, TaskSwitches};
+        let regimes: [(u8, Placement, &[Stress]); 6] = [
+            (Case::MOST_VALUES, Static, &[]),
+            (MOST_WITH_SIGNALS, Computed, &[Signals]),
+            (MOST_WITH_POLLS, Static, &[Overflow]),
+            (MOST_WITH_POLLS, Computed, &[Collection, Overflow]),
+            (MOST_WITH_POLLS, Static, &[Collection, TaskSwitches]),
+            (MOST_WITH_POLLS, Computed, &[TaskSwitches]),
+        ];
+        let mut batches = Vec::new();
+        for (most, mutator, stress) in regimes {
+            let conditions =
+                Conditions { mutator, stress: stress.iter().copied().collect(), kept: 1 };
+            batches.extend(Kind::all().flat_map(|kind| Batch::covering(kind, most, &conditions)));
+        }
+        let mut covers = describe_counts(Kind::all().count());
+        covers.push(format!(
+            "0 to {MOST_WITH_POLLS} of each with overflows, pending interrupts, collections and task switches"
+        ));
+        Self { batches, covers }
     }
-    batches
+
+    /// For a real compiler, whose code has no polls, and whose loops and local calls are its own
+    /// affair.
+    pub fn full_calls() -> Self {
+        let is_private = |kind: &Kind| {
+            matches!(kind, Kind::Call(Via::Local) | Kind::Tail(Via::Local) | Kind::Loop)
+        };
+        let kinds = Vec::from_iter(Kind::all().filter(|kind| !is_private(kind)));
+        let signalled = Conditions { stress: [Stress::Signals].into(), ..Conditions::default() };
+        let mut batches = Vec::new();
+        for (most, conditions) in
+            [(MOST_WITH_SIGNALS, signalled), (Case::MOST_VALUES, Conditions::default())]
+        {
+            batches.extend(kinds.iter().flat_map(|&kind| Batch::covering(kind, most, &conditions)));
+        }
+        Self { batches, covers: describe_counts(kinds.len()) }
+    }
+}
+
+fn describe_counts(kinds: usize) -> Vec<String> {
+    vec![
+        format!(
+            "0 to {} arguments, values and receivers, in {kinds} kinds of call",
+            Case::MOST_VALUES
+        ),
+        format!("0 to {MOST_WITH_SIGNALS} of each with a signal at every instruction"),
+    ]
 }
 
 fn receiver(steps: &mut [Step]) -> (&mut u8, &mut Call) {

@@ -40,7 +40,9 @@ pub enum Role {
 }
 
 impl Role {
-    const ALL: [Self; 5] = [Self::Argument, Self::Result, Self::Local, Self::Captured, Self::Raw];
+    /// Every role.
+    pub const ALL: [Self; 5] =
+        [Self::Argument, Self::Result, Self::Local, Self::Captured, Self::Raw];
 
     /// How many constants a function can have in this role.
     pub const fn capacity(self) -> u8 {
@@ -65,6 +67,11 @@ impl Value {
     pub const PER_FUNCTION: u16 = 128;
     /// The size of the pool.
     pub const COUNT: u16 = FunctionId::COUNT as u16 * Self::PER_FUNCTION;
+
+    /// Whether it is bits that only look like a pointer.
+    pub fn is_raw(self) -> bool {
+        matches!(self.origin(), Some((Role::Raw, _)))
+    }
 
     /// The role of this constant and its index in that role, unless it has none.
     pub fn origin(self) -> Option<(Role, u8)> {

@@ -1,1 +1,23 @@
-//! cmucl
+//! A small Lisp runtime and compiler back end that follow CMUCL's x86 convention, on i386 and
+//! x86_64, correctly or with one named [`Fault`].
+//!
+//! An [`Image`] compiles each [`Definition`] once, on its own, into code that never moves. The
+//! functions of a case meet only through fdefns and function objects, as those of a real Lisp do.
+//! Every path into a function, and every return, leads through a [`Halt`], at which the host can
+//! look at the machine and change it. Each instruction belongs to a named [`Sequence`].
+
+mod assembler;
+mod definition;
+mod emit;
+mod image;
+mod layout;
+mod listing;
+mod runtime;
+mod variant;
+
+pub use definition::{Arguments, Call, Constants, Continuation, Definition, Op, Placement, Via};
+pub use image::{Halt, Image, Lifted, Signals, Thread};
+pub use layout::{Layout, Objects};
+pub use listing::{Listing, Note, Sequence};
+pub use runtime::Routine;
+pub use variant::{Fault, Protocol, Variant};

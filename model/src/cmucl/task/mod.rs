@@ -8,7 +8,7 @@ use super::convention::{Convention, Register};
 use super::script::{Event, Poll, Script};
 use super::state::{Poison, Series, State};
 use super::value::{Heap, Values};
-use super::violation::{Rule, Stop, Violation};
+use super::violation::{Place, Rule, Stop, Violation};
 
 pub use call::Arrival;
 
@@ -97,6 +97,11 @@ impl Task {
     /// Notes that the runtime has been asked to interrupt this task.
     pub fn request_interrupt(&mut self) {
         self.is_pending = true;
+    }
+
+    /// Judges the task number that a failed poll's handler read from the mutator structure.
+    pub fn identified(&self, number: u64) -> Result<(), Violation> {
+        Rule::Mutator.require(Place::Register(Register::LEXENV), self.number, number)
     }
 
     /// Judges the report of the poll at `address` that an interrupt is pending.

@@ -1,0 +1,169 @@
+//! Puts a failure into words, with the instructions that led to it.
+
+mod violation;
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use callcheck_model::cmucl::Case;
+use callcheck_native::cmucl::{Halt, Sequence};
+use callcheck_native::cpu::Ending;
+use callcheck_native::cpu::interrupt::Method;
+use callcheck_native::disassembly::{Disassembler, Symbols};
+
+use super::Calls;
+use super::builtin::erratum;
+use super::executor::{Executor, Pairing};
+use super::machine::Failing;
+use crate::verdict::Failure;
+use violation::Wording;
+
+/// How many of the instructions before a failure are listed.
+const LAST_INSTRUCTIONS: usize = 24;
+/// How many are listed on each side of a window.
+const MARGIN: usize = 3;
+
+/// What every case that shows one fault has in common.
+#[derive(Hash)]
+pub(super) enum Symptom {
+    /// A kind of failure, and the kind of halt at which it shows.
+    Plain(&'static str, &'static str),
+    /// The instruction after which a signal does harm.
+    Exposure(String),
+}
+
+impl Symptom {
+    pub fn of(executor: &mut Executor, case: &Case, failing: &Failing, method: Method) -> Self {
+        let Some(first) = failing.exposed_at else {
+            let breach = &failing.breach;
+            let kind = match (breach.violation, breach.halt) {
+                (Some(violation), _) => violation.kind(),
+                (None, Halt::Died(Ending::Fault { .. })) => "crash",
+                (None, Halt::Died(Ending::Hang { .. })) => "hang",
+                (None, Halt::Died(Ending::SystemCall { .. })) => "system-call",
+                (None, _) => "wrong-control",
+            };
+            return Self::Plain(kind, occasion(breach.halt));
+        };
+        let trace = undisturbed_trace(executor, case, method);
+        let symbols = Symbols::new();
+        let code = executor.image.disassembler(&symbols);
+        Self::Exposure(text(&code, trace.get(first.saturating_sub(1))))
+    }
+}
+
+/// Describes a failure of the program that `executor` has linked.
+pub(super) fn failure(
+    subject: &Calls,
+    executor: &mut Executor,
+    case: &Case,
+    failing: &Failing,
+    method: Method,
+) -> Failure {
+    let symptom = Symptom::of(executor, case, failing, method);
+    let window = failing.exposed_at.map(|first| executor.window(case, first, method));
+    let trace = undisturbed_trace(executor, case, method);
+    let symbols = symbols(executor);
+    let code = executor.image.disassembler(&symbols);
+    let wording = Wording { executor, code, breach: failing.breach };
+    let mut failure = match symptom {
+        Symptom::Plain(kind, occasion) => {
+            let mut sequences =
+                trace.iter().filter_map(|&at| executor.image.listing().sequence_at(at));
+            let last = sequences.rfind(|&sequence| sequence != Sequence::Scaffolding);
+            let symptom = format!("{kind} {occasion}");
+            Failure {
+                kind: kind.into(),
+                cause: format!("{symptom} after {}", last.map_or("nothing", Sequence::name)),
+                symptom,
+                summary: wording.sentence(),
+                detail: wording.table() + &last_instructions(&code, &trace),
+                ..Failure::default()
+            }
+        }
+        Symptom::Exposure(opening) => {
+            let window = window.unwrap_or_default();
+            let closing = text(&code, trace.get(window.end.saturating_sub(1)));
+            let symptom = format!("exposed after {opening}");
+            Failure {
+                kind: "live-below-stack-pointer".into(),
+                cause: symptom.clone(),
+                symptom,
+                summary: format!(
+                    "a live word is below the stack pointer between `{opening}` and `{closing}`"
+                ),
+                detail: format!(
+                    "With signals, {}.\n{}{}",
+                    wording.sentence(),
+                    wording.table(),
+                    exposure(&code, &trace, window)
+                ),
+                ..Failure::default()
+            }
+        }
+    };
+    // Faulty subjects can fail alike, and are still different findings.
+    if let Some(fault) = subject.variant.fault {
+        write!(failure.cause, " with {fault:?}").expect("a string takes any text");
+        failure.label = erratum(fault).map(|name| format!("erratum {name} of the notes"));
+    }
+    if subject.library.is_some() {
+        failure.detail += match failing.pairing {
+            Pairing::Both => "\nEvery function that can be lifted is the compiler's.\n",
+            Pairing::Callers => "\nThe root is the compiler's, and its callees are the model's.\n",
+            Pairing::Callees => "\nThe root is the model's, and its callees are the compiler's.\n",
+        };
+    }
+    failure
+}
+
+fn occasion(halt: Halt) -> &'static str {
+    match halt {
+        Halt::Entered(_) => "at a call",
+        Halt::Shown | Halt::Inspection => "in a frame",
+        Halt::Returned(_) => "at a return",
+        Halt::PollFailed | Halt::Interrupt(_) | Halt::Overflow(_) | Halt::Done => "at a poll",
+        Halt::Died(_) => "between stops",
+    }
+}
+
+fn undisturbed_trace(executor: &mut Executor, case: &Case, method: Method) -> Vec<u64> {
+    executor.run_with_signals(case, 0..0, method).ok();
+    executor.trace().to_vec()
+}
+
+/// Lifted code is one sequence for each function, and is named after it.
+fn symbols(executor: &Executor) -> Symbols {
+    let mut symbols = executor.image.symbols();
+    let functions = executor.code.iter().take(executor.program.functions().len());
+    for (number, code) in functions.enumerate().filter(|(_, code)| code.is_lifted) {
+        symbols.insert(code.address, format!("lifted-function-{number}"));
+    }
+    symbols
+}
+
+fn text(code: &Disassembler, address: Option<&u64>) -> String {
+    let instruction = address.and_then(|&address| code.decode(address));
+    instruction.map_or_else(|| "a stop".into(), |instruction| code.text(&instruction))
+}
+
+fn last_instructions(code: &Disassembler, trace: &[u64]) -> String {
+    let is_shown = |&&at: &&u64| {
+        code.decode(at).is_some() && !code.locate(at).starts_with(Sequence::Scaffolding.name())
+    };
+    let shown = Vec::from_iter(trace.iter().rev().filter(is_shown).take(LAST_INSTRUCTIONS));
+    let lines: String = shown.iter().rev().map(|&&at| format!("    {}\n", code.line(at))).collect();
+    if lines.is_empty() { lines } else { format!("\nThe convention's last instructions:\n{lines}") }
+}
+
+fn exposure(code: &Disassembler, trace: &[u64], window: Range<usize>) -> String {
+    let mut listing = "\nOne signal just before any marked instruction is enough:\n".to_owned();
+    let shown = window.start.saturating_sub(1 + MARGIN)..window.end + MARGIN;
+    for (index, &at) in trace.iter().enumerate().filter(|(index, _)| shown.contains(index)) {
+        if code.decode(at).is_some() {
+            let mark = if window.contains(&index) { '!' } else { ' ' };
+            writeln!(listing, "  {mark} {}", code.line(at)).expect("a string takes any text");
+        }
+    }
+    listing
+}

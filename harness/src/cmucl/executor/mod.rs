@@ -1,0 +1,165 @@
+//! Readies an image for a case: its code, its constants and its stacks.
+
+mod run;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use callcheck_model::cmucl::{
+    Case, Convention, FunctionId, Heap, Poison, Role, Script, Stack, Task, Violation,
+};
+use callcheck_native::cmucl::{Definition, Halt, Image, Layout, Lifted, Signals, Thread, Variant};
+
+use super::program::Program;
+
+const TASKS: usize = Layout::TASKS as usize;
+/// How far below its stack pointer at a halt a task may have written.
+const SCRATCH_BYTES: u64 = 128;
+/// How much further a signal, or faulty code, is taken to have written.
+const SIGNAL_BYTES: u64 = 4096;
+
+/// The code that a real compiler has made.
+pub(super) type Library = HashMap<Definition, Arc<Lifted>>;
+
+/// The image and the oracle of one thread.
+pub struct Executor {
+    pub(super) image: Image,
+    pub(super) convention: Convention,
+    /// The words for values before any collection.
+    pub(super) heap: Heap,
+    script: Script,
+    pub(super) program: Program,
+    /// The code of each function of the program.
+    pub(super) code: [Loaded; FunctionId::COUNT],
+    memory: Memory,
+    tasks: [Task; TASKS],
+    threads: [Thread; TASKS],
+    /// The signals of the next run, which leaves its trace here.
+    pub(super) signals: Option<Signals>,
+}
+
+/// Consecutive cases share most of their functions, and comparing is cheaper than looking up.
+#[derive(Default)]
+pub(super) struct Loaded {
+    definition: Definition,
+    pub is_lifted: bool,
+    pub address: u64,
+}
+
+/// What earlier runs have left behind.
+#[derive(Default)]
+struct Memory {
+    /// The heap to which each function's constants refer, if they can be trusted.
+    constants: [Option<Heap>; FunctionId::COUNT],
+    /// The lowest stack pointer of each task since its stack was last wiped.
+    deepest: [u64; TASKS],
+}
+
+/// Which functions run a real compiler's code, where there is some.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pairing {
+    /// The root, its callees' callees, and so on.
+    Callers,
+    /// The others.
+    Callees,
+    Both,
+}
+
+/// What ended a run early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Breach {
+    /// The halt at which it showed.
+    pub halt: Halt,
+    /// The rule broken, unless the halt is itself what is wrong.
+    pub violation: Option<Violation>,
+    /// The base of the task's newest frame.
+    pub base: u64,
+    /// The words for values at that moment.
+    pub heap: Heap,
+}
+
+impl Pairing {
+    fn lifts(self, depth: u8) -> bool {
+        self == Self::Both || depth.is_multiple_of(2) == (self == Self::Callers)
+    }
+}
+
+impl Executor {
+    pub(super) fn new(variant: Variant, convention: Convention, heap: Heap) -> Result<Self> {
+        Ok(Self {
+            image: Image::new(variant)?,
+            convention,
+            heap,
+            script: Script::default(),
+            program: Program::default(),
+            code: Default::default(),
+            memory: Memory::default(),
+            tasks: Default::default(),
+            threads: Default::default(),
+            signals: None,
+        })
+    }
+
+    /// Takes `case` as the one to run.
+    pub(super) fn translate(&mut self, case: &Case) {
+        self.script.rewrite(case);
+        self.program.rewrite(case);
+    }
+
+    /// Gives each function its code. Returns a bit for each whose code is from `library`.
+    pub(super) fn link(&mut self, library: Option<(&Library, Pairing)>) -> u32 {
+        if self.image.make_room() {
+            self.code = Default::default();
+        }
+        let mut lifted_set = 0;
+        for (number, (unit, loaded)) in
+            self.program.functions().iter().zip(&mut self.code).enumerate()
+        {
+            let library = library.filter(|(_, pairing)| pairing.lifts(unit.depth));
+            let lifted = library.and_then(|(library, _)| library.get(&unit.definition));
+            if loaded.definition != unit.definition || loaded.is_lifted != lifted.is_some() {
+                loaded.definition.clone_from(&unit.definition);
+                loaded.is_lifted = lifted.is_some();
+                loaded.address = self.image.load(&unit.definition, lifted.map(Arc::as_ref));
+            }
+            lifted_set |= u32::from(loaded.is_lifted) << number;
+        }
+        lifted_set
+    }
+
+    /// Makes the program's constants refer to `heap`. Raw words never change.
+    fn set_constants(&mut self, heap: Heap) {
+        for function in (0..self.script.function_count()).map(FunctionId) {
+            if self.memory.constants[usize::from(function.0)].replace(heap) == Some(heap) {
+                continue;
+            }
+            for role in Role::ALL {
+                let heap = if role == Role::Raw { Heap::OBJECTS } else { heap };
+                for value in function.values(role, role.capacity()).iter() {
+                    self.image.set_constant(value.0, heap.word(value));
+                }
+            }
+            let captured = function.values(Role::Captured, 1).first;
+            self.image.set_captured(function.0, heap.word(captured));
+        }
+    }
+
+    /// Overwrites what earlier runs left on a stack, so that no case passes on another's values.
+    fn wipe_stack(&mut self, task: u8) {
+        let (layout, word) = (self.image.layout(), self.convention.word);
+        let (start, top) = (layout.stack(task).start, layout.stack_top(task));
+        let deepest = std::mem::replace(&mut self.memory.deepest[usize::from(task)], top);
+        let lowest = deepest.saturating_sub(SCRATCH_BYTES).clamp(start, top);
+        let count = (top - lowest) >> word.bytes(1u8).trailing_zeros();
+        Stack { start, bytes: self.image.stack(task), word }
+            .fill(top - word.bytes(1u8), count, Poison::Stale.word())
+            .expect("the words are between the stack's start and its top");
+    }
+
+    /// Faulty code may have overwritten a constant or an object.
+    fn distrust_data(&mut self) {
+        self.memory.constants = Default::default();
+        self.image.restore_objects();
+    }
+}

@@ -1,0 +1,236 @@
+//! Plays the runtime's part between halts: it serves polls, switches tasks and collects, and has
+//! the model judge every stop.
+
+use callcheck_model::cmucl::{
+    Arrival, Case, Collection, FunctionId, Heap, LivenessMap, Stack, State, Stress, Task,
+    Violation, World,
+};
+use callcheck_native::cmucl::{Halt, Layout, Note, Routine};
+
+use super::{Breach, Executor, SIGNAL_BYTES};
+
+const CSP: usize = 4;
+
+/// One run of a case.
+struct Run<'a> {
+    executor: &'a mut Executor,
+    heap: Heap,
+    /// The running task.
+    task: u8,
+    /// Whether the other task has started and not finished.
+    other_is_waiting: bool,
+    keeps_pending: bool,
+    collects: bool,
+    /// The latest halt.
+    halt: Halt,
+}
+
+/// A broken rule, or `None` for a halt that no correct subject makes.
+type Judgement<T = ()> = Result<T, Option<Violation>>;
+
+impl Executor {
+    /// Runs the linked program of `case`.
+    pub(in crate::cmucl) fn run(&mut self, case: &Case) -> Result<(), Breach> {
+        let has = |stress| case.stress.contains(&stress);
+        if let Some(signals) = &mut self.signals {
+            signals.trace.clear();
+        }
+        let mut run = Run {
+            heap: self.heap,
+            executor: self,
+            task: 0,
+            other_is_waiting: has(Stress::TaskSwitches),
+            keeps_pending: case.stress.iter().any(|stress| stress.requests_interrupts()),
+            collects: has(Stress::Collection),
+            halt: Halt::Entered(0),
+        };
+        let judgement = run.start_tasks(has(Stress::Overflow)).and_then(|()| run.finish());
+        let (halt, heap, task) = (run.halt, run.heap, usize::from(run.task));
+        if self.signals.is_some() || judgement.is_err() {
+            self.memory.deepest = self.memory.deepest.map(|it| it.saturating_sub(SIGNAL_BYTES));
+        }
+        judgement.map_err(|violation| {
+            self.distrust_data();
+            Breach { halt, violation, base: self.tasks[task].base(), heap }
+        })
+    }
+}
+
+impl Run<'_> {
+    /// Leaves each task at the root's first instruction, and task 0 running.
+    fn start_tasks(&mut self, is_tight: bool) -> Judgement {
+        self.executor.set_constants(self.heap);
+        for task in (0..=u8::from(self.other_is_waiting)).rev() {
+            let layout = self.executor.image.layout();
+            let (top, root) = (layout.stack_top(task), arrival(layout, 0));
+            let limit = if is_tight { top } else { layout.stack(task).start };
+            self.task = task;
+            self.executor.wipe_stack(task);
+            self.executor.image.start_task(task, limit);
+            self.oracle().restart(task, top, limit);
+            self.judge(|task, world, state| task.call_root(world, state, &root))?;
+            self.enter(0)?;
+        }
+        self.keep_pending()
+    }
+
+    fn finish(&mut self) -> Judgement {
+        loop {
+            let Executor { image, threads, signals, memory, .. } = &mut *self.executor;
+            let thread = &mut threads[usize::from(self.task)];
+            self.halt = image.resume(thread, signals.as_mut());
+            let deepest = &mut memory.deepest[usize::from(self.task)];
+            *deepest = thread.gprs[CSP].min(*deepest);
+            match self.halt {
+                Halt::Entered(function) => {
+                    self.enter(function)?;
+                    self.collect()?;
+                }
+                Halt::Inspection => self.judge(Task::inspected)?,
+                Halt::Shown => {
+                    let address = self.judge(Task::shown)?;
+                    self.go_on_at(address);
+                }
+                Halt::Returned(skip) => {
+                    let (address, has_finished) = self.judge(|task, world, state| {
+                        Ok((task.returned(world, state, skip)?, task.has_finished(world)))
+                    })?;
+                    if has_finished {
+                        if !std::mem::take(&mut self.other_is_waiting) {
+                            return Ok(());
+                        }
+                        self.switch_task()?;
+                        continue;
+                    }
+                    self.go_on_at(address);
+                    self.collect()?;
+                }
+                Halt::PollFailed => {
+                    self.serve_poll()?;
+                    continue;
+                }
+                Halt::Interrupt(_) | Halt::Overflow(_) | Halt::Done | Halt::Died(_) => {
+                    return Err(None);
+                }
+            }
+            self.keep_pending()?;
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, function: u8) -> Judgement {
+        let arrival = arrival(self.executor.image.layout(), function);
+        self.judge(|task, world, state| task.entered(world, state, &arrival))?;
+        self.go_on_at(self.executor.code[usize::from(function)].address);
+        Ok(())
+    }
+
+    #[inline]
+    fn keep_pending(&mut self) -> Judgement {
+        if self.keeps_pending && !self.oracle().is_pending() {
+            self.oracle().request_interrupt();
+            self.perform(Routine::RequestInterrupt)?;
+        }
+        Ok(())
+    }
+
+    fn serve_poll(&mut self) -> Judgement {
+        let thread = &self.executor.threads[usize::from(self.task)];
+        let (address, csp) =
+            (thread.address, self.executor.convention.word.truncate(thread.gprs[CSP]));
+        match self.serve(Routine::ServePoll) {
+            Halt::Interrupt(number) => {
+                self.oracle().identified(number)?;
+                self.judge(|task, world, _| task.interrupted(world, address))?;
+                self.collect()?;
+                if self.other_is_waiting { self.switch_task() } else { Ok(()) }
+            }
+            Halt::Overflow(number) => {
+                self.oracle().identified(number)?;
+                self.oracle().overflowed(csp)?;
+                self.perform(Routine::ExtendStack)
+            }
+            halt => self.refuse(halt),
+        }
+    }
+
+    fn switch_task(&mut self) -> Judgement {
+        self.perform(Routine::SwitchTask)?;
+        self.task ^= 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn collect(&mut self) -> Judgement {
+        if self.collects { self.move_every_object() } else { Ok(()) }
+    }
+
+    fn move_every_object(&mut self) -> Judgement {
+        let Executor { image, convention, tasks, threads, .. } = &mut *self.executor;
+        let collection = Collection { convention, from: self.heap };
+        for task in [self.task].into_iter().chain(self.other_is_waiting.then_some(self.task ^ 1)) {
+            let (thread, start) =
+                (&mut threads[usize::from(task)], image.layout().stack(task).start);
+            let (bytes, listing) = image.stack_and_listing(task);
+            let stack = Stack { start, bytes, word: convention.word };
+            let mut state = State { registers: &mut thread.gprs, flags: &mut thread.flags, stack };
+            let map_at = |address| listing.note_at(address).map(liveness_map);
+            collection.scavenge(&tasks[usize::from(task)], &mut state, map_at)?;
+        }
+        self.heap = self.heap.moved();
+        self.executor.set_constants(self.heap);
+        Ok(())
+    }
+
+    fn perform(&mut self, routine: Routine) -> Judgement {
+        match self.serve(routine) {
+            Halt::Done => Ok(()),
+            halt => self.refuse(halt),
+        }
+    }
+
+    fn serve(&mut self, routine: Routine) -> Halt {
+        let Executor { image, program, threads, .. } = &mut *self.executor;
+        image.serve(routine, program.mutator(), &threads[usize::from(self.task)])
+    }
+
+    fn refuse(&mut self, halt: Halt) -> Judgement {
+        self.halt = halt;
+        Err(None)
+    }
+
+    /// Shows the running task to the oracle.
+    #[inline]
+    fn judge<T>(
+        &mut self,
+        judge: impl FnOnce(&mut Task, &World, &mut State) -> Result<T, Violation>,
+    ) -> Judgement<T> {
+        let Executor { image, convention, script, tasks, threads, .. } = &mut *self.executor;
+        let world = World { convention, script, heap: self.heap, landing: image.landing() };
+        let (thread, start) =
+            (&mut threads[usize::from(self.task)], image.layout().stack(self.task).start);
+        let stack = Stack { start, bytes: image.stack(self.task), word: convention.word };
+        let mut state = State { registers: &mut thread.gprs, flags: &mut thread.flags, stack };
+        Ok(judge(&mut tasks[usize::from(self.task)], &world, &mut state)?)
+    }
+
+    fn oracle(&mut self) -> &mut Task {
+        &mut self.executor.tasks[usize::from(self.task)]
+    }
+
+    fn go_on_at(&mut self, address: u64) {
+        self.executor.threads[usize::from(self.task)].address = address;
+    }
+}
+
+#[inline]
+fn arrival(layout: &Layout, function: u8) -> Arrival {
+    let objects = layout.objects(function);
+    let (object, closure, fdefn) = (objects.function, objects.closure, objects.fdefn);
+    Arrival { function: FunctionId(function), object, closure, fdefn }
+}
+
+fn liveness_map(note: &Note) -> LivenessMap {
+    let Note { live, raw, live_registers, raw_registers, outgoing, .. } = note.clone();
+    LivenessMap { live, raw, live_registers, raw_registers, outgoing }
+}

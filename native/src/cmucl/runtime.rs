@@ -1,0 +1,139 @@
+//! The code that is in an image before any function: the closure trampoline, the routines that
+//! serve polls and switch tasks, and the stubs through which calls and returns halt.
+
+use super::assembler::{Mem, Reg, When};
+use super::definition::Placement;
+use super::emit::{CSP, Emitter, Exit, LEXENV};
+use super::layout::{Displacements, Field, Layout};
+use super::listing::Sequence;
+use super::variant::Fault;
+
+/// The highest limit that BOUND's signed comparison allows. Every stack is below it.
+pub(super) const HIGHEST_BOUND: i32 = i32::MAX;
+/// Holds an address in the stack of the task to which [`Routine::SwitchTask`] switches.
+pub(super) const OTHER_TASK: Reg = Reg::Dx;
+
+/// Something that the runtime does for a halted task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routine {
+    /// What a signal handler does: makes the task's next poll fail.
+    RequestInterrupt,
+    /// What a failed poll's handler does: halts with [`Halt::Interrupt`](super::Halt::Interrupt)
+    /// or [`Halt::Overflow`](super::Halt::Overflow).
+    ServePoll,
+    /// Lowers the stack's limit to CSP.
+    ExtendStack,
+    /// Makes the other task's mutator structure the current one.
+    SwitchTask,
+}
+
+/// The addresses of the runtime's code.
+pub(super) struct Runtime {
+    /// By function number.
+    pub entries: Vec<u64>,
+    pub closure_trampoline: u64,
+    /// A return address at which both kinds of return halt.
+    pub landing: u64,
+    /// By placement, then by routine.
+    routines: [[u64; 4]; 2],
+}
+
+impl Runtime {
+    pub fn emit(emitter: &mut Emitter) -> Self {
+        let entries = (0..=Layout::OBSERVER).map(|function| emitter.entry(function)).collect();
+        let routines = [Placement::Static, Placement::Computed].map(|placement| {
+            [
+                emitter.request_interrupt(placement),
+                emitter.serve_poll(placement),
+                emitter.extend_stack(placement),
+                emitter.switch_task(placement),
+            ]
+        });
+        let (closure_trampoline, landing) = (emitter.closure_trampoline(), emitter.landing());
+        Self { entries, closure_trampoline, landing, routines }
+    }
+
+    pub fn routine(&self, routine: Routine, placement: Placement) -> u64 {
+        self.routines[placement as usize][routine as usize]
+    }
+}
+
+impl Emitter<'_> {
+    fn entry(&mut self, function: u8) -> u64 {
+        let start = self.asm.here();
+        self.halt(Exit::Entered, function.into());
+        start
+    }
+
+    fn landing(&mut self) -> u64 {
+        let (start, multiple) = (self.begin(Sequence::Scaffolding), self.asm.label());
+        self.asm.jump_short(multiple);
+        self.halt(Exit::Returned, self.asm.here() - start);
+        self.asm.place(multiple);
+        self.halt(Exit::Returned, 0);
+        start
+    }
+
+    fn closure_trampoline(&mut self) -> u64 {
+        let start = self.begin(Sequence::ClosureTrampoline);
+        let displacements = Displacements::of(self.variant.mode);
+        self.asm.load(LEXENV, Mem::Based(LEXENV, displacements.function));
+        self.asm.jump_through(Mem::Based(LEXENV, displacements.entry));
+        start
+    }
+
+    fn request_interrupt(&mut self, placement: Placement) -> u64 {
+        let start = self.begin(Sequence::RequestInterrupt);
+        let mutator = self.mutator(placement, Reg::Bx);
+        let limit = if self.variant.has(Fault::ZeroLimit) { 0 } else { HIGHEST_BOUND };
+        self.asm.store_immediate(mutator(Field::Pending), 1);
+        self.asm.store_immediate(mutator(Field::Limit), limit);
+        self.leave(Exit::Done);
+        start
+    }
+
+    /// If both have happened, this serves the interrupt, and the poll then fails once more.
+    fn serve_poll(&mut self, placement: Placement) -> u64 {
+        let (start, overflow) = (self.begin(Sequence::ServePoll), self.asm.label());
+        let mutator = self.mutator(placement, Reg::Bx);
+        self.asm.load(LEXENV, mutator(Field::Task));
+        self.asm.load(Reg::Cx, mutator(Field::Pending));
+        self.asm.compare(Reg::Cx, 0);
+        match self.variant.fault {
+            Some(Fault::OverflowTakenForInterrupt) => {}
+            Some(Fault::InterruptTakenForOverflow) => self.asm.jump(When::Always, overflow),
+            _ => self.asm.jump(When::Equal, overflow),
+        }
+        self.asm.store_immediate(mutator(Field::Pending), 0);
+        self.asm.load(Reg::Cx, mutator(Field::TrueLimit));
+        self.asm.store(mutator(Field::Limit), Reg::Cx);
+        self.leave(Exit::Interrupt);
+        self.asm.place(overflow);
+        self.leave(Exit::Overflow);
+        start
+    }
+
+    fn extend_stack(&mut self, placement: Placement) -> u64 {
+        let start = self.begin(Sequence::ExtendStack);
+        let mutator = self.mutator(placement, Reg::Bx);
+        self.asm.store(mutator(Field::TrueLimit), CSP);
+        self.asm.store(mutator(Field::Limit), CSP);
+        self.leave(Exit::Done);
+        start
+    }
+
+    /// While a task is not running, its structure waits at the top of its stack.
+    fn switch_task(&mut self, placement: Placement) -> u64 {
+        let start = self.begin(Sequence::SwitchTask);
+        if placement == Placement::Static && !self.variant.has(Fault::MutatorNotSwapped) {
+            let current = self.mutator(placement, Reg::Ax);
+            let (old, new) = (self.mutator_of(CSP, Reg::Bx), self.mutator_of(OTHER_TASK, Reg::Cx));
+            for field in [Field::Limit, Field::TrueLimit, Field::Pending, Field::Task] {
+                self.copy(old(field), current(field));
+                self.copy(current(field), new(field));
+            }
+        }
+        self.leave(Exit::Done);
+        start
+    }
+}
