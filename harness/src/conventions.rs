@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 
-use crate::subject::Case;
+use crate::campaign::Options;
+use crate::mutate::Score;
+use crate::subject::{Case, Selection};
 
 /// Work that is done once for each convention.
 pub trait Visitor {
@@ -26,6 +28,11 @@ pub fn program_level(visitor: &mut impl Visitor) -> Result<()> {
 pub fn all(visitor: &mut impl Visitor) -> Result<()> {
     machine_level(visitor)?;
     program_level(visitor)
+}
+
+/// Mutates the machine code that `selection` stands for.
+pub fn mutate(selection: &Selection, options: &Options, score: &mut Score) -> Result<()> {
+    crate::ghci::Frames::mutable(selection)?.iter().try_for_each(|it| score.mutate(it, options))
 }
 
 /// The names of the built-in subjects, correct and faulty.

@@ -17,6 +17,7 @@ pub mod interrupt;
 pub mod lisp;
 pub mod machine;
 pub mod minimise;
+pub mod mutate;
 pub mod report;
 pub mod subject;
 pub mod verdict;

@@ -66,23 +66,16 @@ enum Search<C> {
 
 fn shrink_once<C: Case>(
     runner: &mut dyn Runner<C>,
-    (case, failure): &Failing<C>,
+    failing: &Failing<C>,
     stop: Instant,
 ) -> Result<Search<C>> {
-    let mut candidates = case.smaller();
+    let mut candidates = failing.0.smaller();
     while Instant::now() < stop && !interrupt::requested() {
         let round: Vec<_> = candidates.by_ref().take(runner.cases_per_check().max(1)).collect();
         if round.is_empty() {
             return Ok(Search::Exhausted);
         }
-        let verdicts = runner.check(&round)?;
-        let mut failing = round
-            .into_iter()
-            .zip(verdicts)
-            .filter_map(|(case, verdict)| Some((case, verdict.failure()?)));
-        if let Some(same) = failing
-            .find(|(_, other)| other.kind == failure.kind && other.symptom == failure.symptom)
-        {
+        if let Some(same) = runner.shrink(failing, round)? {
             return Ok(Search::Found(Box::new(same)));
         }
     }

@@ -97,6 +97,19 @@ pub trait Runner<C> {
     /// How many cases one call of [`check`](Self::check) should carry, to spread its fixed cost.
     fn cases_per_check(&self) -> usize;
 
+    /// A case that fails as `failing` does: one of `candidates`, or one that is simpler still.
+    fn shrink(
+        &mut self,
+        (_, failure): &(C, Failure),
+        candidates: Vec<C>,
+    ) -> Result<Option<(C, Failure)>> {
+        let failures = self.check(&candidates)?.into_iter().map(Verdict::failure);
+        let mut failing =
+            candidates.into_iter().zip(failures).filter_map(|(it, why)| Some((it, why?)));
+        Ok(failing
+            .find(|(_, other)| other.kind == failure.kind && other.symptom == failure.symptom))
+    }
+
     /// Whether `failure` convicts the subject even if it does not repeat. Otherwise a failure
     /// that does not repeat is reported as not run.
     fn is_conclusive(&self, _failure: &Failure) -> bool {

@@ -1,6 +1,7 @@
 //! Reads machine code back, for reports and for analysis.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Formatter, Instruction, InstructionInfoFactory,
@@ -24,11 +25,17 @@ pub struct Disassembler<'a> {
     pub symbols: &'a Symbols,
 }
 
-impl Disassembler<'_> {
+impl<'a> Disassembler<'a> {
+    /// The bytes at `addresses`, which must be in the code.
+    pub fn bytes(&self, addresses: Range<u64>) -> &'a [u8] {
+        let start = self.code.addresses().start;
+        &self.code.bytes()[(addresses.start - start) as usize..(addresses.end - start) as usize]
+    }
+
     /// The instruction at `address`, if that is in the code.
     pub fn decode(&self, address: u64) -> Option<Instruction> {
         let addresses = Some(self.code.addresses()).filter(|it| it.contains(&address))?;
-        let bytes = &self.code.bytes()[(address - addresses.start) as usize..];
+        let bytes = self.bytes(address..addresses.end);
         Some(Decoder::with_ip(self.mode.bits(), bytes, address, DecoderOptions::NONE).decode())
     }
 

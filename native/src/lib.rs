@@ -11,6 +11,7 @@ pub mod disassembly;
 pub mod elf;
 pub mod ghci;
 pub mod memory;
+pub mod mutation;
 pub mod process;
 pub mod program;
 pub mod sandbox;

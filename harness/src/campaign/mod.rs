@@ -9,7 +9,6 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -54,7 +53,7 @@ impl Campaign {
             "the corpus {} is not a folder",
             folder.display()
         );
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(options.jobs.get()).build()?;
+        let pool = options.pool()?;
         let corpus = Shelf::of_corpus(folder);
         let mut report = Report::default();
         report.add_errors(corpus.errors.clone());
@@ -188,24 +187,5 @@ impl Campaign {
             .broadcast(|_| job().inspect_err(|_| failed.store(true, Ordering::Relaxed)))
             .into_iter()
             .collect()
-    }
-
-    fn progress_bar(&self, subject: String, cases: Option<u64>) -> Result<ProgressBar> {
-        if !self.options.progress {
-            return Ok(ProgressBar::hidden());
-        }
-        let (bar, template) = match cases {
-            Some(cases) => {
-                (ProgressBar::new(cases), "{prefix} {wide_bar} {human_pos}/{human_len} cases")
-            }
-            None => {
-                (ProgressBar::no_length(), "{spinner} {prefix}: {human_pos} cases in {elapsed}")
-            }
-        };
-        let bar = bar.with_style(ProgressStyle::with_template(template)?).with_prefix(subject);
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
-        Ok(bar.with_finish(ProgressFinish::AndClear))
     }
 }

@@ -3,8 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// How a campaign runs.
 #[derive(Clone, Debug)]
@@ -24,6 +26,34 @@ pub struct Options {
 impl Options {
     /// The corpus of a user who names none.
     pub const DEFAULT_CORPUS: &str = "callcheck-corpus";
+
+    pub(crate) fn pool(&self) -> Result<rayon::ThreadPool> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.jobs.get()).build()?)
+    }
+
+    pub(crate) fn progress_bar(
+        &self,
+        subject: String,
+        total: Option<u64>,
+        unit: &str,
+    ) -> Result<ProgressBar> {
+        if !self.progress {
+            return Ok(ProgressBar::hidden());
+        }
+        let (bar, template) = match total {
+            Some(total) => {
+                (ProgressBar::new(total), "{prefix} {wide_bar} {human_pos}/{human_len} {msg}")
+            }
+            None => {
+                (ProgressBar::no_length(), "{spinner} {prefix}: {human_pos} {msg} in {elapsed}")
+            }
+        };
+        let bar = bar.with_style(ProgressStyle::with_template(template)?).with_prefix(subject);
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(100));
+        }
+        Ok(bar.with_message(unit.to_owned()).with_finish(ProgressFinish::AndClear))
+    }
 }
 
 impl Default for Options {

@@ -16,7 +16,7 @@ impl Campaign {
     /// subject, and then a pass is one.
     pub fn replay<C: Case>(&self, subject: &dyn Subject<C>, cases: &[Stored<C>]) -> Result<()> {
         let share: Vec<_> = self.options.shard.select(cases.iter()).collect();
-        let bar = self.progress_bar(subject.name(), Some(share.len() as u64))?;
+        let bar = self.options.progress_bar(subject.name(), Some(share.len() as u64), "cases")?;
         self.in_chunks(subject, &share, |runner, chunk| {
             let (tally, _) = self.replay_chunk(subject, runner, chunk)?;
             self.report().add_tally(&subject.name(), &tally);

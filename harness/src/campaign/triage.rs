@@ -38,7 +38,7 @@ impl<'a, C: Case> Triage<'a, C> {
         cases: Option<u64>,
     ) -> Result<Self> {
         let name = subject.name();
-        let bar = campaign.progress_bar(name.clone(), cases)?;
+        let bar = campaign.options.progress_bar(name.clone(), cases, "cases")?;
         let expected = campaign.expected_failures(subject)?;
         let claimed =
             Mutex::new(expected.iter().map(|(_, failure)| failure.cause.clone()).collect());
@@ -104,13 +104,17 @@ impl<'a, C: Case> Triage<'a, C> {
             self.set_aside(&format!("failed once ({}) and passed when run again", seen.kind));
             return Ok(());
         };
+        let claimed = [seen.cause, failure.cause.clone()];
+        if claimed[0] != claimed[1] && !self.claim(&failure) {
+            return Ok(());
+        }
 
         let corpus = &self.campaign.options.corpus;
         let provisional =
             Provisional::store(corpus, &CaseFile::new(self.name.clone(), case.clone(), &failure));
         let mut best = (case, failure);
         let minimised = minimise(runner, &mut best, stop);
-        if best.1.cause == seen.cause || self.claim(&best.1) {
+        if claimed.contains(&best.1.cause) || self.claim(&best.1) {
             let is_minimal = matches!(minimised, Ok(true));
             self.publish(
                 best,

@@ -96,6 +96,11 @@ pub enum Command {
         #[command(flatten)]
         run: Run,
     },
+    /// Plant faults in a subject's machine code, and score how many the sweep catches
+    #[command(
+        after_help = "Examples:\n  callcheck mutate\n  callcheck mutate --object StgMiscClosures.o --json"
+    )]
+    Mutate(Run),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(callcheck completions bash)")]
     Completions {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::archive::Shelf;
-use crate::campaign::Campaign;
+use crate::campaign::{Campaign, Options};
 use crate::conventions::{self, Visitor};
+use crate::mutate::Score;
 use crate::subject::{Case, Selection, Subjects};
 use crate::{haskell, lisp};
 
@@ -67,6 +68,15 @@ pub fn check(campaign: &Campaign, selections: &[Selection], text: &str) -> Resul
 
 fn check_on<C: Case>(campaign: &Campaign, selection: &Selection, cases: &[C]) -> Result<()> {
     C::subjects(selection)?.iter().try_for_each(|subject| campaign.check(subject.as_ref(), cases))
+}
+
+pub fn mutate(selections: &[Selection], options: &Options) -> Result<Score> {
+    let mut score = Score::default();
+    for selection in selections {
+        conventions::mutate(selection, options, &mut score)?;
+    }
+    ensure!(score.counts.mutants > 0, "mutate needs trampolines, --object or --ghc");
+    Ok(score)
 }
 
 pub fn replay(campaign: &Campaign, selections: &[Selection], paths: &[PathBuf]) -> Result<()> {

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
 use serde::Serialize;
 
@@ -45,6 +45,12 @@ fn execute(command: Command, json: bool) -> Result<Status> {
         }
         Command::Minimize { path, run } => {
             campaign(&run, json, |it, on| commands::minimise(it, on, &path))
+        }
+        Command::Mutate(run) => {
+            ensure!(run.junit.is_none(), "mutate writes no JUnit report; use --json");
+            interrupt::catch()?;
+            let score = commands::mutate(&run.subjects.selections(), &run.options())?;
+            print(&score, json).map(|()| score.status(run.require_all))
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

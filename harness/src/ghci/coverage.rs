@@ -25,9 +25,10 @@ pub(super) fn plan(frames: &Frames) -> SweepPlan {
         covers.push(format!("{singles} single-value frames; the L1 pair is dead code on x86_64"));
     }
     covers.push(format!(
-        "{} cases send {} awkward values through each register; {} run under interrupts",
+        "{} cases send {} awkward values through each register; {} move Sp; {} run under interrupts",
         total(BatchKind::Values),
         AWKWARD.len(),
+        total(BatchKind::Depths),
         total(BatchKind::Interrupts),
     ));
     if frames.batches.iter().any(|batch| batch.kind == BatchKind::WideSpills) {

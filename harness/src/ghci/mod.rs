@@ -10,6 +10,7 @@ mod executor;
 pub mod explain;
 mod fault;
 mod frames;
+mod parts;
 mod picture;
 
 use anyhow::{Context, Result};

@@ -210,7 +210,7 @@ impl Report {
     }
 }
 
-fn find_or_add<T>(
+pub(crate) fn find_or_add<T>(
     items: &mut Vec<T>,
     is_it: impl Fn(&T) -> bool,
     new: impl FnOnce() -> T,

@@ -89,10 +89,12 @@ impl Display for Finding {
             writeln!(f, "And {} more", grouped(more as u64))?;
         }
         writeln!(f)?;
-        self.case
-            .lines()
-            .filter(|line| !line.is_empty())
-            .try_for_each(|line| writeln!(f, "  {line}"))?;
+        let lines = self.case.lines().filter(|line| !line.is_empty());
+        let is_default =
+            |line: &str| [" = false", " = []", "depth = 0"].iter().any(|it| line.ends_with(it));
+        for line in lines.filter(|line| !is_default(line)) {
+            writeln!(f, "  {line}")?;
+        }
         if !self.detail.is_empty() {
             writeln!(f, "\n{}", self.detail.trim_end())?;
         }

@@ -27,6 +27,9 @@ pub struct Case {
     /// Whether the C code around the frames has set floating-point modes of its own.
     #[serde(default)]
     pub unusual_float_modes: bool,
+    /// How many words of other frames lie under them, which moves Sp.
+    #[serde(default)]
+    pub depth: u8,
     /// The frames, topmost first.
     #[serde(rename = "step")]
     pub steps: Vec<Step>,

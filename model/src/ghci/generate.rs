@@ -49,6 +49,7 @@ impl Repertoire {
         Case {
             interrupted: conditions >= 252 && shape == Shape::Signature,
             unusual_float_modes: conditions % 8 == 7,
+            depth: (conditions / 8) as u8,
             steps,
         }
     }

@@ -183,7 +183,7 @@ impl Scene {
     #[inline]
     fn measure(&mut self, case: &Case) -> Option<usize> {
         self.steps.clear();
-        let (mut waiting, mut lowest) = (TOP - CALLER_WORDS, TOP);
+        let (mut waiting, mut lowest) = (TOP - CALLER_WORDS - usize::from(case.depth), TOP);
         for step in case.steps.iter().rev() {
             let (frame, cargo) = (step.frame, step.cargo());
             let routine = Routine::of(frame, cargo.call_info.spill(), self.environment.version)?;

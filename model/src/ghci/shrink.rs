@@ -16,13 +16,9 @@ impl Case {
         let shorter = without_runs(&self.steps).filter(|steps| !steps.is_empty());
         let simpler =
             with_one_smaller(&self.steps, |step| step.smaller().filter(|it| it.validate().is_ok()));
-        let (interrupted, unusual_float_modes) = (self.interrupted, self.unusual_float_modes);
-        let others = shorter.chain(simpler).map(move |steps| Case {
-            interrupted,
-            unusual_float_modes,
-            steps,
-        });
-        calm.into_iter().chain(usual).chain(others)
+        let others = shorter.chain(simpler).map(|steps| Case { steps, ..*self });
+        let shallower = lower(self.depth.into()).map(|it| Case { depth: it as u8, ..self.clone() });
+        calm.into_iter().chain(usual).chain(others).chain(shallower)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The finite space of single frames.
 //!
 //! A case's values are only copied, so the space is the words and not the values: every bitmap
-//! with every spill. Awkward values and interrupts are laid across it, one dimension at a time.
+//! with every spill. Awkward values, positions and interrupts are laid across it, one at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{ControlFlow, Range};
@@ -18,6 +18,8 @@ use crate::word::Word;
 /// How many register sets there are.
 pub const BITMAPS: u32 = 1 << REGISTERS;
 const BITMAPS_PER_BATCH: u32 = 64;
+/// Enough positions for Sp to take every value of its lowest byte.
+const DEPTHS: u8 = 32;
 /// Spills on each side of the widths in which GHC 10's field might wrongly be read.
 const WIDE_SPILLS: [u64; 8] = [256, 257, 4095, 4096, 32767, 32768, 65535, 65536];
 
@@ -55,6 +57,8 @@ pub enum BatchKind {
     WideSpills,
     /// Each awkward value in each register of each entry point, under both floating-point modes.
     Values,
+    /// Each register and each entry point, at each position on the stack.
+    Depths,
     /// The words that the compiler can emit, with a signal between every two instructions.
     Interrupts,
 }
@@ -117,6 +121,7 @@ impl Repertoire {
                 starts.for_each(|start| add(BatchKind::Words(start..start + BITMAPS_PER_BATCH)));
             }
             add(BatchKind::Values);
+            add(BatchKind::Depths);
             add(BatchKind::Interrupts);
             if frame.single().is_none() && self.runs(frame, WIDE_SPILLS[0]) {
                 add(BatchKind::WideSpills);
@@ -133,6 +138,7 @@ impl Repertoire {
             BatchKind::Values => {
                 2 * self.words_for_values(*frame).map(|word| rotations(*frame, word)).sum::<usize>()
             }
+            BatchKind::Depths => usize::from(DEPTHS) * self.words_for_values(*frame).count(),
             BatchKind::Interrupts => self.emittable(*frame).len(),
         }
     }
@@ -157,30 +163,20 @@ impl Repertoire {
                 }
                 return ControlFlow::Continue(());
             }
-            BatchKind::Values => self.words_for_values(frame).collect(),
+            BatchKind::Values | BatchKind::Depths => self.words_for_values(frame).collect(),
             BatchKind::WideSpills => wide_words(frame).collect(),
             BatchKind::Interrupts => self.emittable(frame),
         };
         for word in words {
             case.steps[0] = Step::raw(frame, word);
-            if batch.kind != BatchKind::Values {
-                visit(&case)?;
-                continue;
-            }
-            let slots = case.steps[0].cargo().slots().take(REGISTERS + 2);
-            case.steps[0].values = BTreeMap::from_iter(slots.map(|slot| (slot, Word(0))));
-            for rotation in 0..rotations(frame, word) {
-                let patterns = AWKWARD.iter().cycle().skip(rotation);
-                case.steps[0]
-                    .values
-                    .values_mut()
-                    .zip(patterns)
-                    .for_each(|(value, &bits)| *value = Word(bits));
-                for unusual in [false, true] {
-                    case.unusual_float_modes = unusual;
-                    visit(&case)?;
-                }
-            }
+            match batch.kind {
+                BatchKind::Values => visit_values(&mut case, rotations(frame, word), &mut visit),
+                BatchKind::Depths => (1..=DEPTHS).try_for_each(|depth| {
+                    case.depth = depth;
+                    visit(&case)
+                }),
+                _ => visit(&case),
+            }?;
         }
         ControlFlow::Continue(())
     }
@@ -198,6 +194,24 @@ impl Repertoire {
             spills.iter().take(entry_points).map(|&spill| CallInfo::new(BITMAPS - 1, spill)),
         ))
     }
+}
+
+fn visit_values(
+    case: &mut Case,
+    rotations: usize,
+    visit: &mut impl FnMut(&Case) -> ControlFlow<()>,
+) -> ControlFlow<()> {
+    let slots = case.steps[0].cargo().slots().take(REGISTERS + 2);
+    case.steps[0].values = BTreeMap::from_iter(slots.map(|slot| (slot, Word(0))));
+    for rotation in 0..rotations {
+        let patterns = AWKWARD.iter().cycle().skip(rotation);
+        case.steps[0].values.values_mut().zip(patterns).for_each(|(value, &bits)| value.0 = bits);
+        for unusual in [false, true] {
+            case.unusual_float_modes = unusual;
+            visit(case)?;
+        }
+    }
+    ControlFlow::Continue(())
 }
 
 /// Turning the list of patterns past the registers shows each pattern to each, with no two alike.

@@ -2,8 +2,11 @@
 //! run, and [`specialised`] ones are straight-line code for one word. The two share no table and
 //! no emitter.
 
+mod contract;
 pub mod generic;
 pub mod specialised;
+
+pub use contract::contract;
 
 /// The routine to which a receiving frame hands over.
 pub const INTERPRETER: &str = "stg_yield_to_interpreter";
