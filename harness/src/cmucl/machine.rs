@@ -20,6 +20,7 @@ use crate::verdict::Verdict;
 
 const NO_I386: &str = "this kernel does not run 32-bit code";
 const NO_POLLS: &str = "a real Lisp has neither the notes' polls nor their liveness maps";
+const FOREIGN: &str = "the compiler's code needs more of its runtime than can be lifted";
 const NOTHING_LIFTED: &str = "no function of the case can be lifted";
 
 /// The code of one protocol on one machine, with its oracle.
@@ -73,7 +74,7 @@ impl Calls {
 
     /// The rules by which this subject is judged. Two errata are readings of the interface
     /// itself, and get the rules that they assume, so that they fail by their own consequences.
-    fn convention(&self) -> Convention {
+    pub(super) fn convention(&self) -> Convention {
         let protocol = match self.variant.protocol {
             Protocol::Notes => model::Protocol::Notes,
             Protocol::Shipped => model::Protocol::Shipped,
@@ -131,6 +132,7 @@ impl Calls {
         executor.signals = None;
         let (breach, exposed_at) = match (executor.run(case), under_signals) {
             (Ok(()), None) => return Ok(()),
+            (Err(Breach { halt: Halt::Foreign, .. }), _) => return Err(Trouble::NotRun(FOREIGN)),
             (Err(breach), _) => (breach, None),
             (Ok(()), Some((breach, boundaries))) => {
                 (breach, Some(executor.first_exposure(case, boundaries, self.method)))

@@ -6,6 +6,7 @@
 mod builtin;
 mod describe;
 mod executor;
+mod lift;
 mod machine;
 mod program;
 mod window;
@@ -17,6 +18,7 @@ use crate::machine::Isolated;
 use crate::subject::{self, Selection, Subjects};
 pub use builtin::{builtin_names, default_names};
 pub use executor::Executor;
+pub use lift::LiftedLisp;
 pub use machine::Calls;
 
 impl subject::Case for Case {
@@ -36,7 +38,7 @@ impl subject::Case for Case {
             Selection::Builtin(name) => {
                 builtin_names().into_iter().filter(|it| it == name).collect()
             }
-            Selection::Lisp(_) => Vec::new(),
+            Selection::Lisp(program) => return Ok(vec![Box::new(LiftedLisp::new(program)?)]),
             Selection::Object(_) | Selection::Ghc(_) | Selection::Code => Vec::new(),
         };
         names.iter().map(|name| Ok(Box::new(Isolated::new(Calls::builtin(name)?)) as _)).collect()

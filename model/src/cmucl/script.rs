@@ -81,6 +81,8 @@ pub(super) enum Home {
     NonDescriptor,
     /// After this many words of the dynamic section.
     Dynamic(u16),
+    /// As `Dynamic`, for values that wait to be returned, which a program has no way to name.
+    Held(u16),
 }
 
 /// The events of one case. It is meant to be rewritten for each, so that it does not allocate.
@@ -127,7 +129,7 @@ impl Script {
     /// The variables in scope at `inspection`, oldest first. `None` is NIL.
     pub(super) fn variables(&self, inspection: &Inspection) -> Vec<Option<Value>> {
         let mut variables = Vec::new();
-        for binding in self.bindings(inspection) {
+        for binding in self.bindings(inspection).filter(|it| !matches!(it.home, Home::Held(_))) {
             let nils = std::iter::repeat_n(None, binding.nils.into());
             variables.splice(..0, binding.values.iter().map(Some).chain(nils));
         }
@@ -148,7 +150,7 @@ impl Script {
             End::Tail(call) => return self.call(call, &frame, true),
             End::Relay { call, meanwhile } => {
                 let values = self.call(call, &frame, false);
-                self.hold(&mut frame, values);
+                self.hold(&mut frame, Home::Held, values);
                 self.events.push(Event::Inspection(frame));
                 self.steps(meanwhile, &mut frame);
                 values
@@ -169,7 +171,7 @@ impl Script {
         self.keep(&mut frame, id.values(Role::Local, function.locals), 0);
         self.bind(&mut frame, Home::NonDescriptor, id.values(Role::Raw, function.raw), 0);
         if function.rest {
-            self.hold(&mut frame, arguments);
+            self.hold(&mut frame, Home::Dynamic, arguments);
         }
         frame
     }
@@ -224,8 +226,8 @@ impl Script {
     }
 
     /// Binds values whose number the function does not know in the dynamic section.
-    fn hold(&mut self, frame: &mut Inspection, values: Values) {
-        self.bind(frame, Home::Dynamic(frame.dynamic), values, 0);
+    fn hold(&mut self, frame: &mut Inspection, home: fn(u16) -> Home, values: Values) {
+        self.bind(frame, home(frame.dynamic), values, 0);
         frame.dynamic += u16::from(values.count);
     }
 

@@ -156,7 +156,7 @@ impl Space {
                 Conditions { mutator, stress: stress.iter().copied().collect(), kept: 1 };
             batches.extend(Kind::all().flat_map(|kind| Batch::covering(kind, most, &conditions)));
         }
-        let mut covers = describe_counts(Kind::all().count());
+        let mut covers = describe_counts(Kind::all().count(), Kind::all().count());
         covers.push(format!(
             "0 to {MOST_WITH_POLLS} of each with overflows, pending interrupts, collections and task switches"
         ));
@@ -164,30 +164,34 @@ impl Space {
     }
 
     /// For a real compiler, whose code has no polls, and whose loops and local calls are its own
-    /// affair.
+    /// affair. Closures would double the functions to compile, so they get only the small counts.
     pub fn full_calls() -> Self {
-        let is_private = |kind: &Kind| {
-            matches!(kind, Kind::Call(Via::Local) | Kind::Tail(Via::Local) | Kind::Loop)
+        let via = |kind| match kind {
+            Kind::Call(via) | Kind::Tail(via) => via,
+            _ => Via::Unnamed,
         };
-        let kinds = Vec::from_iter(Kind::all().filter(|kind| !is_private(kind)));
+        let full =
+            Vec::from_iter(Kind::all().filter(|&it| it != Kind::Loop && via(it) != Via::Local));
+        let plain = Vec::from_iter(full.iter().copied().filter(|&it| !via(it).reaches_closure()));
         let signalled = Conditions { stress: [Stress::Signals].into(), ..Conditions::default() };
         let mut batches = Vec::new();
-        for (most, conditions) in
-            [(MOST_WITH_SIGNALS, signalled), (Case::MOST_VALUES, Conditions::default())]
-        {
+        for (kinds, most, conditions) in [
+            (&full, MOST_WITH_SIGNALS, signalled),
+            (&plain, Case::MOST_VALUES, Conditions::default()),
+        ] {
             batches.extend(kinds.iter().flat_map(|&kind| Batch::covering(kind, most, &conditions)));
         }
-        Self { batches, covers: describe_counts(kinds.len()) }
+        Self { batches, covers: describe_counts(plain.len(), full.len()) }
     }
 }
 
-fn describe_counts(kinds: usize) -> Vec<String> {
+fn describe_counts(plain_kinds: usize, signalled_kinds: usize) -> Vec<String> {
+    let most = Case::MOST_VALUES;
     vec![
+        format!("0 to {most} arguments, values and receivers, in {plain_kinds} kinds of call"),
         format!(
-            "0 to {} arguments, values and receivers, in {kinds} kinds of call",
-            Case::MOST_VALUES
+            "0 to {MOST_WITH_SIGNALS} of each with a signal at every instruction, in {signalled_kinds} kinds"
         ),
-        format!("0 to {MOST_WITH_SIGNALS} of each with a signal at every instruction"),
     ]
 }
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::definition::{Definition, Placement, Via};
 use super::emit::{self, CSP, Emitter, Exit, LEXENV, Target};
 use super::layout::{Displacements, Field, Layout, STACK_BYTES};
+use super::lifted::{FOREIGN, Lifted};
 use super::listing::{Listing, Sequence};
 use super::runtime::{HIGHEST_BOUND, OTHER_TASK, Routine, Runtime};
 use super::variant::Variant;
@@ -53,6 +54,8 @@ pub enum Halt {
     Overflow(u64),
     /// A routine finished.
     Done,
+    /// Lifted code reached an instruction that needs the Lisp from which it came.
+    Foreign,
     /// It faulted, hung or made a system call.
     Died(Ending),
 }
@@ -66,33 +69,6 @@ pub struct Signals {
     pub method: Method,
     /// The instruction after each boundary so far.
     pub trace: Vec<u64>,
-}
-
-/// A function that a real compiler made.
-#[derive(Clone, Debug, Default)]
-pub struct Lifted {
-    /// Its instructions, which start at the first byte and may be put anywhere.
-    pub bytes: Vec<u8>,
-}
-
-impl Lifted {
-    /// The address from which such code counts [`Layout::reference_offset`] to find its callees.
-    /// Loading replaces it with the true one.
-    pub const REFERENCES: u64 = 0x3eed_0000;
-
-    fn relocated(&self, layout: &Layout) -> Vec<u8> {
-        let offsets = 0..=Layout::reference_offset(Layout::OBSERVER, Via::Function);
-        let mut bytes = self.bytes.clone();
-        for (at, window) in self.bytes.windows(4).enumerate() {
-            let word = u32::from_le_bytes(window.try_into().expect("a window has four bytes"));
-            let offset = u64::from(word).wrapping_sub(Self::REFERENCES);
-            if offsets.contains(&offset) {
-                let address = layout.reference(0, Via::Function) + offset;
-                bytes[at..at + 4].copy_from_slice(&(address as u32).to_le_bytes());
-            }
-        }
-        bytes
-    }
 }
 
 /// One variant's runtime, and the functions compiled for it so far.
@@ -193,15 +169,17 @@ impl Image {
         let address = self.listing.end();
         let bytes = match lifted {
             Some(lifted) => {
+                let bytes = lifted.relocated(&self.target.layout);
                 self.listing.begin(address, Sequence::Lifted);
-                self.listing.end_at(address + lifted.bytes.len() as u64);
-                lifted.relocated(&self.target.layout)
+                self.listing.end_at(address + bytes.len() as u64);
+                bytes
             }
             None => emit::compile(definition, &self.target, &mut self.listing),
         };
         self.code.write(address, &bytes).expect("code that is not sealed can be written");
-        loaded.insert(definition.clone(), address);
-        address
+        let entry = address + lifted.map_or(0, |lifted| lifted.entry);
+        loaded.insert(definition.clone(), entry);
+        entry
     }
 
     /// Sets one word of the constant pool.
@@ -310,10 +288,16 @@ impl Image {
                 Some(poll) => (Halt::PollFailed, Some(poll)),
                 None => (Halt::Died(ending), None),
             },
+            Ending::Fault { at, .. } if self.is_foreign(at) => (Halt::Foreign, None),
             _ => (Halt::Died(ending), None),
         };
         thread.address = address.unwrap_or(thread.address);
         halt
+    }
+
+    fn is_foreign(&self, address: u64) -> bool {
+        self.listing.sequence_at(address) == Some(Sequence::Lifted)
+            && self.code.bytes()[(address - self.code.addresses().start) as usize] == FOREIGN
     }
 
     /// Names for its code: each sequence is known by its own.

@@ -11,13 +11,15 @@ mod definition;
 mod emit;
 mod image;
 mod layout;
+mod lifted;
 mod listing;
 mod runtime;
 mod variant;
 
 pub use definition::{Arguments, Call, Constants, Continuation, Definition, Op, Placement, Via};
-pub use image::{Halt, Image, Lifted, Signals, Thread};
+pub use image::{Halt, Image, Signals, Thread};
 pub use layout::{Layout, Objects};
+pub use lifted::{Excerpt, Lifted};
 pub use listing::{Listing, Note, Sequence};
 pub use runtime::Routine;
 pub use variant::{Fault, Protocol, Variant};

@@ -1,5 +1,6 @@
 //! Which code to generate: a protocol, a machine, and perhaps a mistake.
 
+use super::layout::Displacements;
 use crate::cpu::Mode;
 
 /// One compiler and runtime.
@@ -79,6 +80,13 @@ pub enum Fault {
 }
 
 impl Variant {
+    /// What lifted code must agree on: the fixnum 1, and the displacements of a closure's entry
+    /// and of its first captured value.
+    pub fn tagging(&self) -> [i32; 3] {
+        let Displacements { entry, captured, .. } = Displacements::of(self.mode);
+        [self.fixnum(1), entry, captured]
+    }
+
     pub(super) fn has(&self, fault: Fault) -> bool {
         self.fault == Some(fault)
     }

@@ -120,10 +120,11 @@ pub(super) fn failure(
 fn occasion(halt: Halt) -> &'static str {
     match halt {
         Halt::Entered(_) => "at a call",
-        Halt::Shown | Halt::Inspection => "in a frame",
+        Halt::Inspection => "in a frame",
+        Halt::Shown => "where a function passes its variables on",
         Halt::Returned(_) => "at a return",
         Halt::PollFailed | Halt::Interrupt(_) | Halt::Overflow(_) | Halt::Done => "at a poll",
-        Halt::Died(_) => "between stops",
+        Halt::Foreign | Halt::Died(_) => "between stops",
     }
 }
 

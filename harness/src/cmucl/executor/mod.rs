@@ -2,7 +2,6 @@
 
 mod run;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,6 +9,7 @@ use callcheck_model::cmucl::{
     Case, Convention, FunctionId, Heap, Poison, Role, Script, Stack, Task, Violation,
 };
 use callcheck_native::cmucl::{Definition, Halt, Image, Layout, Lifted, Signals, Thread, Variant};
+use rustc_hash::FxHashMap;
 
 use super::program::Program;
 
@@ -20,7 +20,7 @@ const SCRATCH_BYTES: u64 = 128;
 const SIGNAL_BYTES: u64 = 4096;
 
 /// The code that a real compiler has made.
-pub(super) type Library = HashMap<Definition, Arc<Lifted>>;
+pub(super) type Library = FxHashMap<Definition, Arc<Lifted>>;
 
 /// The image and the oracle of one thread.
 pub struct Executor {

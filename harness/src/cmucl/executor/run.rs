@@ -109,7 +109,11 @@ impl Run<'_> {
                     self.serve_poll()?;
                     continue;
                 }
-                Halt::Interrupt(_) | Halt::Overflow(_) | Halt::Done | Halt::Died(_) => {
+                Halt::Interrupt(_)
+                | Halt::Overflow(_)
+                | Halt::Done
+                | Halt::Foreign
+                | Halt::Died(_) => {
                     return Err(None);
                 }
             }

@@ -95,6 +95,7 @@ impl Task {
         state.stack.write(csp, world.landing)?;
         self.free_the_rest(state, live, count, None);
         self.frames.push(frame);
+        self.arriving = None;
         self.transfer = Transfer::Call(count);
         Ok(())
     }
@@ -114,6 +115,7 @@ impl Task {
                 (convention.below(floor, entry.dynamic), convention.cfp(caller.base))
             }
         };
+        self.arriving = Some(base);
         state.expect(Rule::FramePointer, Register::CFP, convention.cfp(base))?;
         let ocfp_slot = convention.slot(base, convention.ocfp_slot);
         state.stack.expect(Rule::SavedFramePointer, ocfp_slot, ocfp)?;

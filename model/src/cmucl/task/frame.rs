@@ -20,7 +20,7 @@ impl Task {
             let (values, mut heap) = (binding.values, world.heap);
             let first = match binding.home {
                 Home::Stationary(slot) => convention.slot(base, slot),
-                Home::Dynamic(offset) => convention.slot(floor, offset),
+                Home::Dynamic(offset) | Home::Held(offset) => convention.slot(floor, offset),
                 Home::NonDescriptor => {
                     heap = Heap::OBJECTS;
                     floor.wrapping_add(convention.word.bytes(values.count - 1))
@@ -55,7 +55,8 @@ impl Task {
         self.expect_frame(world, state, &inspection, base)?;
 
         let variables = world.script.variables(&inspection);
-        state.expect(Rule::Count, Register::NARGS, convention.fixnum(variables.len() as u8))?;
+        let count = variables.len() as u64 * convention.word.fixnum_one();
+        state.expect(Rule::Count, Register::NARGS, count)?;
         for (index, variable) in variables.into_iter().enumerate() {
             let expected = variable.map_or(convention.nil, |value| world.heap.word(value));
             let slot = convention.slot(base, index as u64);

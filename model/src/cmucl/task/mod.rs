@@ -62,6 +62,8 @@ pub struct Task {
     top: u64,
     next_event: usize,
     pub(super) frames: Vec<Frame>,
+    /// The base of a frame that is being judged, and is not yet among them.
+    arriving: Option<u64>,
     pub(super) transfer: Transfer,
     /// A poll that has been passed since the last stop.
     passed: Option<Poll>,
@@ -84,9 +86,9 @@ impl Task {
         self.next_event == world.script.events().len()
     }
 
-    /// The base of the newest frame, or else of the root's.
+    /// The base of the newest frame, even if the call that makes it has been refused.
     pub fn base(&self) -> u64 {
-        self.frames.last().map_or(self.top, |frame| frame.base)
+        self.arriving.or(self.frames.last().map(|frame| frame.base)).unwrap_or(self.top)
     }
 
     /// Whether an interrupt has been requested and not yet served.
