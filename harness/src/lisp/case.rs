@@ -1,10 +1,10 @@
 //! The archived form of a Lisp case.
 
 use anyhow::Result;
-use callcheck_model::lisp::{Form, Policy};
+use callcheck_model::lisp::{Features, Form, Policy};
 use serde::{Deserialize, Serialize};
 
-use super::hunt::Lisp;
+use super::subject::Lisp;
 use crate::subject::{Case, Selection, Subjects};
 
 /// A form, and how it is compiled and run.
@@ -21,11 +21,22 @@ pub struct FormCase {
     pub policy: Policy,
 }
 
-/// The form in `text` under each policy.
+/// The form in `text` under each policy, and then under signals.
 pub fn cases_for_form(text: &str) -> Result<Vec<FormCase>> {
     let form: Form = text.parse()?;
     let case = |policy| FormCase { form: form.clone(), interrupted: false, policy };
-    Ok(Policy::all().map(case).collect())
+    let interrupted = FormCase { interrupted: true, ..case(Policy::default()) };
+    Ok(Policy::all().map(case).chain([interrupted]).collect())
+}
+
+impl FormCase {
+    /// The features of the form, and of the way in which it is run.
+    pub(super) fn features(&self) -> Features {
+        let mut features = self.form.features();
+        features.0.extend((!self.policy.is_neutral()).then_some(Features::POLICY));
+        features.0.extend(self.interrupted.then_some("signals"));
+        features
+    }
 }
 
 impl Case for FormCase {
@@ -40,7 +51,11 @@ impl Case for FormCase {
         let &Self { interrupted, policy, .. } = self;
         let calm = interrupted.then(|| Self { interrupted: false, ..self.clone() });
         let policies = policy.simpler().map(|policy| Self { policy, ..self.clone() });
-        let forms = self.form.smaller().map(move |form| Self { form, interrupted, policy });
+        let forms: Box<dyn Iterator<Item = Form>> = match interrupted {
+            true => Box::new(self.form.much_smaller()),
+            false => Box::new(self.form.smaller()),
+        };
+        let forms = forms.map(move |form| Self { form, interrupted, policy });
         Box::new(calm.into_iter().chain(policies).chain(forms))
     }
 

@@ -1,50 +1,75 @@
-//! Confirms a failure and works out its cause.
+//! Says what is wrong with an observation, and what caused it.
+//!
+//! A compiler error's cause is the function that raised it. A miscompilation's is the set of
+//! features that its minimal form needs, whether it shows as a wrong value or as a crash: which of
+//! the two a stray word leads to is chance.
 
-use std::collections::BTreeSet;
-
-use anyhow::Result;
-use callcheck_model::lisp::vocabulary;
+use callcheck_model::lisp::Outcome;
 
 use super::case::FormCase;
-use super::hunt::SIGNALS_TO_CONFIRM;
-use super::session::{Driver, Observation, Request, Stage};
-use crate::verdict::{Failure, Verdict};
+use super::session::Observation;
+use crate::verdict::Failure;
 
-pub(super) fn agrees(case: &FormCase, seen: &Observation) -> bool {
-    matches!(seen, Observation::Returned(outcome) if outcome == case.form.outcome())
+pub(super) const HANG: &str = "hang";
+const COMPILER_ERROR: &str = "compiler-error";
+pub(super) const MISCOMPILED: &str = "miscompiled";
+
+/// The failure, without a reproducer, unless `seen` is what the standard requires.
+pub(super) fn failure(case: &FormCase, seen: &Observation) -> Option<Failure> {
+    let expected = case.form.outcome();
+    let (kind, symptom, what) = match seen {
+        Observation::Returned(outcome) if outcome == expected => return None,
+        Observation::Returned(outcome) => ("wrong-value", MISCOMPILED, contrast(expected, outcome)),
+        Observation::Unprintable => {
+            ("wrong-value", MISCOMPILED, "returns a wild pointer".to_owned())
+        }
+        Observation::Signalled(condition) => ("crash", MISCOMPILED, format!("signals {condition}")),
+        Observation::Died(how) => ("crash", MISCOMPILED, format!("kills the Lisp ({how})")),
+        Observation::Hung => (HANG, HANG, "never returns, or never compiles".to_owned()),
+        Observation::CompilerError { place, .. } => {
+            (COMPILER_ERROR, place.as_str(), format!("breaks the compiler in {place}"))
+        }
+    };
+    let features = Vec::from_iter(case.features().0).join(", ");
+    let (cause, summary) = match kind {
+        COMPILER_ERROR => (symptom.to_owned(), format!("a conforming form {what}")),
+        _ => (format!("{symptom}: {features}"), format!("a form with {features} {what}")),
+    };
+    let observed = match seen {
+        Observation::Returned(outcome) => describe(outcome),
+        Observation::CompilerError { message, .. } => format!("{message:.400}"),
+        _ => format!("it {what}"),
+    };
+    let detail = format!(
+        "policy:   {}\nexpected: {}\nobserved: {observed}",
+        case.policy,
+        describe(expected)
+    );
+    let (kind, symptom) = (kind.to_owned(), symptom.to_owned());
+    Some(Failure { kind, symptom, cause, summary, detail, ..Failure::default() })
 }
 
-/// Runs a case that has failed once, alone in a fresh Lisp.
-pub(super) fn examine(driver: &Driver, case: &FormCase) -> Result<Verdict> {
-    let request = Request { case, signals: SIGNALS_TO_CONFIRM, reports_stages: true };
-    let mut session = driver.start()?;
-    session.send([request]);
-    let seen = session.receive(request)?;
-    if agrees(case, &seen) {
-        return Ok(Verdict::NotRun("it failed once, but not again in a fresh Lisp".to_owned()));
+fn contrast(expected: &Outcome, seen: &Outcome) -> String {
+    let (verb, seen, expected) = match seen.values == expected.values {
+        true => ("notes", &seen.notes, &expected.notes),
+        false => ("returns", &seen.values, &expected.values),
+    };
+    format!("{verb} {} instead of {}", brief(seen), brief(expected))
+}
+
+fn describe(outcome: &Outcome) -> String {
+    match outcome.notes.as_str() {
+        "nil" => format!("values {}", listed(&outcome.values)),
+        notes => format!("values {}, notes {notes}", listed(&outcome.values)),
     }
-    let kind = match &seen {
-        Observation::Returned(_)
-        | Observation::Unprintable
-        | Observation::Died { stage: Stage::Printing, .. } => "wrong-value",
-        Observation::CompilerError { .. } | Observation::Died { stage: Stage::Compiling, .. } => {
-            "compiler-error"
-        }
-        Observation::Hung(_) => "hang",
-        _ => "crash",
-    };
-    let (symptom, cause) = match &seen {
-        Observation::CompilerError { functions, .. } => {
-            let place = functions[..functions.len().min(2)].join(" < ");
-            (place.clone(), place)
-        }
-        _ => {
-            let symbols = case.form.datum().parts().filter_map(|part| part.symbol());
-            let words: BTreeSet<_> =
-                symbols.filter(|name| vocabulary().any(|it| it == *name)).collect();
-            ("miscompiled".to_owned(), Vec::from_iter(words).join(" "))
-        }
-    };
-    let summary = format!("{seen:.200?}");
-    Ok(Failure { kind: kind.to_owned(), symptom, cause, summary, ..Failure::default() }.into())
+}
+
+/// An empty list of values must not be taken for the one value `nil`.
+fn listed(list: &str) -> &str {
+    if list == "nil" { "()" } else { list }
+}
+
+fn brief(list: &str) -> String {
+    const LONGEST: usize = 40;
+    format!("{:.LONGEST$}{}", listed(list), if list.len() > LONGEST { "..." } else { "" })
 }

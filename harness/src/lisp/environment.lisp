@@ -11,7 +11,7 @@
   (let ((*a* nil) (*b* nil) (*notes* nil))
     (list (multiple-value-list (apply function arguments)) (reverse *notes*))))
 
-(defun soil-stack ()
-  "Leaves :STALE in the dead stack, so that a slot which is never set cannot pass for NIL."
+(defun observe-on-soiled-stack (function &rest arguments)
+  "First leaves :STALE in the dead stack, so that a slot which is never set cannot pass for NIL."
   (apply #'spread (make-list 400 :initial-element :stale))
-  nil)
+  (observe function arguments))

@@ -25,12 +25,12 @@
             (cond ((not (same-p usual observed)) (return observed))
                   ((/= *signals* before) (return nil)))))))
 
-(defun observe-under-signals (function arguments signals)
+(defun observe-under-signals (signals function &rest arguments)
   "Interrupts the call SIGNALS times, once to collect garbage. Returns any changed observation."
   #+cmu (sys:enable-interrupt unix:sigalrm #'on-alarm)
   #+sbcl (sb-sys:enable-interrupt sb-unix:sigalrm #'on-alarm)
   (setf *signals* 0 *collect-at* signals)
-  (let ((usual (observe function arguments))
+  (let ((usual (apply #'observe-on-soiled-stack function arguments))
         (padding (make-list 16)))
     (dotimes (round signals usual)
       ;; Values that wait on the stack move it, and where a signal's frame falls depends on that.

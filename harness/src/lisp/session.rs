@@ -1,12 +1,12 @@
 //! Talks to the driver that runs inside a Lisp.
 //!
-//! A request is a property list on one line: `:parts`, the outer lambda and its arguments;
-//! `:signals`, how often to interrupt the call; and `:stages`, whether to report progress. A reply
-//! is a line that starts with [`MARK`], then a word and fields, separated by tabs. Any other line
-//! is the Lisp's own, and is kept only to explain its death.
+//! A request is a list on one line: how often to interrupt the call, then the outer lambda and its
+//! arguments. A reply is a line that starts with [`MARK`], then a word and fields, separated by
+//! tabs. Any other line is the Lisp's own, and is kept only to explain its death.
 
 use std::fmt::Write;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -21,13 +21,14 @@ use crate::child::Event;
 
 pub(super) const ENVIRONMENT: &str = include_str!("environment.lisp");
 pub(super) const INTERRUPTS: &str = include_str!("interrupts.lisp");
+pub(super) const SHOW: &str = include_str!("show.lisp");
 const DRIVER: &str = include_str!("driver.lisp");
 const PACKAGE: &str = "(defpackage :callcheck (:use :common-lisp))\n(in-package :callcheck)\n";
 
 const MARK: &str = "=callcheck ";
 const STARTING_TIME: Duration = Duration::from_secs(20);
 /// A Lisp that prints this many lines of its own is looping in its error handler.
-const MOST_STRAY_LINES: usize = 2_000;
+pub(super) const MOST_STRAY_LINES: usize = 2_000;
 
 /// The driver, compiled once so that a Lisp restarts in milliseconds.
 pub(super) struct Driver {
@@ -40,21 +41,13 @@ pub(super) struct Session {
     process: Process,
 }
 
-/// One run of a case.
+/// How hard a case is tried.
 #[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
-    pub case: &'a FormCase,
+pub(super) struct Effort {
     /// How many signals an interrupted case gets.
     pub signals: u32,
-    pub reports_stages: bool,
-}
-
-/// How far a request got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stage {
-    Compiling,
-    Running,
-    Printing,
+    /// The CPU time after which a Lisp has hung on a small form. A larger one gets more.
+    patience: Duration,
 }
 
 /// What came of a request.
@@ -66,30 +59,28 @@ pub(super) enum Observation {
     /// The call signalled a condition of this type.
     Signalled(String),
     CompilerError {
+        /// The innermost of the compiler's functions, or else the type of the condition.
+        place: String,
         message: String,
-        /// The compiler's functions on the stack, innermost first.
-        functions: Vec<String>,
     },
-    Died {
-        stage: Stage,
-        how: String,
-    },
-    Hung(Stage),
+    /// The Lisp ended, with this complaint or status.
+    Died(String),
+    Hung,
 }
 
 impl Driver {
     pub fn build(compiler: Compiler) -> Result<Self> {
         let folder =
             TempDir::with_prefix("callcheck-").context("cannot make a temporary folder")?;
-        let source = [PACKAGE, ENVIRONMENT, INTERRUPTS, DRIVER].concat();
+        let source = [PACKAGE, ENVIRONMENT, SHOW, INTERRUPTS, DRIVER].concat();
         std::fs::write(folder.path().join("driver.lisp"), source)?;
         let driver = Self { compiler, folder };
-        driver.session(&format!("(compile-file {})", driver.source_pathname()))?;
+        driver.session(&format!("(compile-file {})", driver.source()))?;
         Ok(driver)
     }
 
     pub fn start(&self) -> Result<Session> {
-        self.session(&format!("(compile-file-pathname {})", self.source_pathname()))
+        self.session(&format!("(compile-file-pathname {})", self.source()))
     }
 
     /// Starts a Lisp, and has it load the file that `compiled` evaluates to.
@@ -102,76 +93,47 @@ impl Driver {
         );
         session.process.send(format!("(progn (load {compiled}) {serve})\n"));
         let name = self.compiler.name();
-        match session.next_reply(Stage::Compiling, STARTING_TIME)? {
+        match session.next_reply(STARTING_TIME)? {
             Ok(reply) if reply == "ready" => Ok(session),
-            Err(Observation::Died { how, .. }) => {
+            Err(Observation::Died(how)) => {
                 bail!("{name} cannot load callcheck's driver: {how}")
             }
             _ => bail!("{name} does not answer after loading callcheck's driver"),
         }
     }
 
-    /// A form for the source's pathname. Its parts are given one by one, since a namestring gives
-    /// `*` and `[` a meaning.
-    fn source_pathname(&self) -> String {
-        let quoted = self.folder.path().iter().skip(1).map(|part| {
-            format!(" \"{}\"", part.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
-        });
-        let directory: String = quoted.collect();
-        format!(
-            "(make-pathname :directory '(:absolute{directory}) :name \"driver\" :type \"lisp\")"
-        )
+    fn source(&self) -> String {
+        pathname(self.folder.path(), "driver")
     }
 }
 
+/// A form for the pathname of a Lisp file. Its parts are given one by one, since a namestring gives
+/// `*` and `[` a meaning.
+pub(super) fn pathname(folder: &Path, name: &str) -> String {
+    let quoted = folder.iter().skip(1).map(|part| {
+        format!(" \"{}\"", part.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
+    });
+    let directory: String = quoted.collect();
+    format!("(make-pathname :directory '(:absolute{directory}) :name \"{name}\" :type \"lisp\")")
+}
+
 impl Session {
-    /// Queues requests, so that the Lisp need not wait between them.
-    pub fn send<'a>(&self, requests: impl IntoIterator<Item = Request<'a>>) {
+    /// Queues cases, so that the Lisp need not wait between them.
+    pub fn send(&self, cases: &[FormCase], effort: Effort) {
         let mut text = String::new();
-        for request in requests {
-            request.write(&mut text).expect("strings take any text");
+        for case in cases {
+            write_request(case, effort, &mut text).expect("strings take any text");
         }
         self.process.send(text);
     }
 
-    /// Waits for what comes of `request`, which must be the oldest that is unanswered.
-    pub fn receive(&mut self, request: Request) -> Result<Observation> {
-        let mut stage = Stage::Compiling;
-        loop {
-            let reply = match self.next_reply(stage, request.patience())? {
-                Ok(reply) => reply,
-                Err(ending) => return Ok(ending),
-            };
-            match reply.split('\t').collect::<Vec<_>>()[..] {
-                ["compiled"] => stage = Stage::Running,
-                ["returned"] => stage = Stage::Printing,
-                ["outcome", values, notes] => {
-                    let [values, notes] = [values, notes].map(str::to_ascii_lowercase);
-                    return Ok(Observation::Returned(Outcome { values, notes }));
-                }
-                ["error", condition] => {
-                    return Ok(Observation::Signalled(condition.to_ascii_lowercase()));
-                }
-                ["compiler-error", message, functions] => {
-                    return Ok(Observation::CompilerError {
-                        message: message.split_whitespace().collect::<Vec<_>>().join(" "),
-                        functions: functions
-                            .split_whitespace()
-                            .map(str::to_ascii_lowercase)
-                            .collect(),
-                    });
-                }
-                _ => return Ok(Observation::Unprintable),
-            }
-        }
+    /// Waits for what comes of `case`, which must be the oldest that is unanswered.
+    pub fn receive(&mut self, case: &FormCase, effort: Effort) -> Result<Observation> {
+        Ok(self.next_reply(effort.time_for(case))?.map_or_else(|ending| ending, |it| parse(&it)))
     }
 
     /// The next marked line, or how the Lisp ended without one.
-    fn next_reply(
-        &mut self,
-        stage: Stage,
-        patience: Duration,
-    ) -> Result<Result<String, Observation>> {
+    fn next_reply(&mut self, patience: Duration) -> Result<Result<String, Observation>> {
         let mut complaint = None;
         for _ in 0..MOST_STRAY_LINES {
             match self.process.next_event(patience)? {
@@ -181,44 +143,63 @@ impl Session {
                 },
                 Event::Ended(status) => {
                     let how = complaint.unwrap_or_else(|| describe(status));
-                    return Ok(Err(Observation::Died { stage, how }));
+                    return Ok(Err(Observation::Died(how)));
                 }
-                Event::Stalled => return Ok(Err(Observation::Hung(stage))),
+                Event::Stalled => return Ok(Err(Observation::Hung)),
             }
         }
         let how = complaint.unwrap_or_else(|| "it printed without end".to_owned());
-        Ok(Err(Observation::Died { stage, how }))
+        Ok(Err(Observation::Died(how)))
     }
 }
 
-impl Request<'_> {
-    fn write(self, text: &mut String) -> std::fmt::Result {
-        text.push_str("(:parts (");
-        self.case
-            .form
-            .parts_under(self.case.policy)
-            .try_for_each(|part| write!(text, " {part}"))?;
-        text.push(')');
-        if self.case.interrupted {
-            write!(text, " :signals {}", self.signals)?;
-        }
-        writeln!(text, "{})", if self.reports_stages { " :stages t" } else { "" })
-    }
+impl Effort {
+    /// For new cases, where a miss or a false suspicion costs little.
+    pub const SCREEN: Self = Self { signals: 160, patience: Duration::from_millis(100) };
+    /// For the many candidates of a minimisation.
+    pub const SHRINK: Self = Self { signals: 400, patience: Duration::from_millis(100) };
+    /// For a verdict.
+    pub const CONFIRM: Self = Self { signals: 4_000, patience: Duration::from_secs(4) };
 
-    /// The CPU time after which the Lisp has hung: hundreds of times what it should need.
-    fn patience(self) -> Duration {
-        let parts = self.case.form.datum().parts().count() as u32;
-        let signals = if self.case.interrupted { self.signals } else { 0 };
-        Duration::from_secs(1)
-            + Duration::from_millis(5) * parts
-            + Duration::from_millis(1) * signals
+    /// The CPU time after which a Lisp has hung on `case`.
+    pub fn time_for(self, case: &FormCase) -> Duration {
+        let parts = case.form.datum().parts().count() as u32;
+        let signals = if case.interrupted { self.signals } else { 0 };
+        self.patience * (100 + parts) / 100 + Duration::from_millis(1) * signals
+    }
+}
+
+fn write_request(case: &FormCase, effort: Effort, text: &mut String) -> std::fmt::Result {
+    write!(text, "({}", if case.interrupted { effort.signals } else { 0 })?;
+    case.form.parts_under(case.policy).try_for_each(|part| write!(text, " {part}"))?;
+    writeln!(text, ")")
+}
+
+fn parse(reply: &str) -> Observation {
+    let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    match reply.split('\t').collect::<Vec<_>>()[..] {
+        ["outcome", values, notes] => {
+            let [values, notes] = [values, notes].map(str::to_ascii_lowercase);
+            Observation::Returned(Outcome { values, notes })
+        }
+        ["error", condition] => Observation::Signalled(condition.to_ascii_lowercase()),
+        ["compiler-error", place, message] => Observation::CompilerError {
+            place: place.to_ascii_lowercase(),
+            message: one_line(message),
+        },
+        _ => Observation::Unprintable,
     }
 }
 
 impl Observation {
-    /// Whether the Lisp that gave this can take no more requests.
+    /// Whether the Lisp that gave this is unfit for more cases. A stray word that has reached the
+    /// heap can crash the next collection, during an innocent case.
     pub fn is_final(&self) -> bool {
-        matches!(self, Self::Died { .. } | Self::Hung(_))
+        match self {
+            Self::Returned(outcome) => outcome.values.contains('#') || outcome.notes.contains('#'),
+            Self::Signalled(_) | Self::CompilerError { .. } => false,
+            Self::Unprintable | Self::Died(_) | Self::Hung => true,
+        }
     }
 }
 

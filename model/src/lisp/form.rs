@@ -14,6 +14,8 @@ use crate::text::serde_as_text;
 pub struct Form {
     datum: Datum,
     outcome: Outcome,
+    /// How often it does what is legal but would make a reader doubt a finding.
+    pub(super) oddities: usize,
 }
 
 /// What a form does. Each part is the lower-case text of a list.
@@ -29,13 +31,13 @@ impl Form {
     pub(super) fn new(datum: Datum) -> Result<Self> {
         let Some([function, arguments @ ..]) = datum.list() else { return Err(Error::NotACase) };
         function.operands_of("lambda").ok_or(Error::NotACase)?;
-        let call = parse::parse(&datum)?;
+        let (call, oddities) = parse::parse(&datum)?;
         if let Some(argument) = arguments.iter().find(|argument| !is_argument(argument)) {
             let problem = "cannot be an argument of the case: use a constant, #'name or a lambda";
             return Err(malformed(argument, problem));
         }
         let outcome = eval::evaluate(&call)?;
-        Ok(Self { datum, outcome })
+        Ok(Self { datum, outcome, oddities })
     }
 
     /// The whole form.

@@ -40,6 +40,7 @@ mod builtin;
 mod datum;
 mod error;
 mod eval;
+mod feature;
 mod form;
 mod generate;
 mod parse;
@@ -52,6 +53,7 @@ mod value;
 
 pub use datum::Datum;
 pub use error::{Error, Limit};
+pub use feature::Features;
 pub use form::{Form, Outcome};
 pub use generate::{cross_calls, random_form};
 pub use parse::{SPECIALS, vocabulary};

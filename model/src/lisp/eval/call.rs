@@ -131,7 +131,7 @@ impl<'a> Machine<'a> {
     fn check_keys(&mut self, parameters: &Parameters, pairs: &[Value<'a>]) -> Result<()> {
         let Some(keys) = &parameters.keys else { return Ok(()) };
         self.heap.spend(keys.len() * pairs.len())?;
-        if pairs.len() % 2 != 0 {
+        if !pairs.len().is_multiple_of(2) {
             return Err(undefined("a function gets an odd number of keyword arguments"));
         }
         let allows_any = parameters.allows_other_keys

@@ -7,11 +7,15 @@ use super::shape::{Kind, MANY, Shape, Signature};
 use super::{Entry, Function, Generator};
 use crate::lisp::datum::{Datum, list};
 
+/// Each optional parameter adds an entry point, and compiling them takes cubic time.
+const MOST_DEFAULTED: usize = 12;
+
 impl Generator {
     pub(super) fn signature(&mut self, results: Shape) -> Signature {
         let required = if self.chance(0.3) { 0 } else { self.count(MANY) };
-        let optional = if self.chance(self.swarm.optionals) { self.count(MANY) } else { 0 };
-        let keys = self.chance(self.swarm.keys).then(|| self.count(MANY));
+        let optional =
+            if self.chance(self.swarm.optionals) { self.count(MOST_DEFAULTED) } else { 0 };
+        let keys = self.chance(self.swarm.keys).then(|| self.count(MOST_DEFAULTED));
         Signature {
             required: self.kinds(required),
             optional: if self.chance(0.2) {

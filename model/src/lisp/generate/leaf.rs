@@ -7,7 +7,7 @@ use crate::lisp::datum::{Datum, NIL, list};
 impl Generator {
     pub(super) fn leaf(&mut self, wanted: &Shape) -> Datum {
         let favourite = self.favourite.clone().filter(|it| it.signature.results.fits(wanted));
-        if let Some(function) = favourite.filter(|_| self.chance(0.7)) {
+        if let Some(function) = favourite.filter(|_| self.has_room() && self.chance(0.7)) {
             // Taken away meanwhile, so that its arguments do not call it without end.
             self.favourite = None;
             let call = self.call(&function, 0);

@@ -22,17 +22,25 @@ use self::swarm::Swarm;
 use super::datum::{Datum, list};
 use super::form::Form;
 
+/// A smaller form has no room for nesting.
+const FEWEST_PARTS: usize = 14;
+
 /// A random form.
 pub fn random_form(rng: &mut Rng) -> Form {
+    // Compilers take more than linear time, so a few large forms would use most of a hunt.
+    let most_parts = if rng.u32(..20) == 0 { 500 } else { 180 };
     loop {
-        if let Ok(form) = Form::new(random_datum(rng)) {
+        let datum = random_datum(rng);
+        if (FEWEST_PARTS..=most_parts).contains(&datum.parts().count())
+            && let Ok(form) = Form::new(datum)
+        {
             return form;
         }
     }
 }
 
 fn random_datum(rng: &mut Rng) -> Datum {
-    let size = [2, 3, 4, 5, 6, 8, 11, 16][rng.usize(..8)];
+    let size = [2, 3, 3, 4, 5, 6, 8, 12][rng.usize(..8)];
     let mut generator = Generator::new(rng.fork());
     let body = generator.form(&Shape::OPEN, size);
     generator.finish(None, body)
@@ -73,6 +81,8 @@ struct Generator {
     /// The function that the next few leaves should call.
     favourite: Option<Function>,
     serial: i128,
+    /// How many forms have been begun.
+    forms: usize,
 }
 
 #[derive(Clone)]
@@ -102,7 +112,15 @@ struct Function {
 impl Generator {
     fn new(mut rng: Rng) -> Self {
         let swarm = Swarm::new(&mut rng);
-        Self { rng, swarm, scope: Vec::new(), outer: Some(Vec::new()), favourite: None, serial: 0 }
+        Self {
+            rng,
+            swarm,
+            scope: Vec::new(),
+            outer: Some(Vec::new()),
+            favourite: None,
+            serial: 0,
+            forms: 0,
+        }
     }
 
     /// The outer lambda and its arguments, but for that of `last_parameter`.
@@ -124,13 +142,19 @@ impl Generator {
     /// A form whose values fit `wanted`, made of about `size` productions.
     fn form(&mut self, wanted: &Shape, size: usize) -> Datum {
         const ATTEMPTS: usize = 8;
-        for _ in 0..if size > 0 { ATTEMPTS } else { 0 } {
+        self.forms += 1;
+        for _ in 0..if size > 0 && self.has_room() { ATTEMPTS } else { 0 } {
             let production = self.rng.choice(&self.swarm.productions).copied();
             if let Some(form) = production.and_then(|produce| produce(self, wanted, size - 1)) {
                 return form;
             }
         }
         self.leaf(wanted)
+    }
+
+    /// Functions that take functions can multiply without end, whatever size was asked for.
+    fn has_room(&self) -> bool {
+        self.forms < 100
     }
 
     /// A form for a place that takes only the primary value.

@@ -2,7 +2,7 @@
 
 use super::declaration::Declarations;
 use super::operator::call;
-use super::{Entry, Scope, elements, vocabulary};
+use super::{Entry, Scope, elements, is_predefined};
 use crate::lisp::datum::Datum;
 use crate::lisp::error::{Result, malformed, outside};
 use crate::lisp::syntax::{Defaulted, Expr, Lambda, Parameters};
@@ -89,7 +89,12 @@ impl<'a> Scope<'a> {
             }
             names.push(name);
         }
-        let entries = || names.iter().map(|name| Entry::Function(name));
+        let entries = || {
+            names.iter().zip(definitions).map(|(name, definition)| {
+                let lambda_list = definition.list().and_then(|it| it.get(1)?.list());
+                Entry::Function { name, lambda_list: lambda_list.unwrap_or_default() }
+            })
+        };
         if recursive {
             self.entries.extend(entries());
         }
@@ -110,6 +115,7 @@ impl<'a> Scope<'a> {
         declarations: &mut Declarations<'a>,
     ) -> Result<Parameters<'a>> {
         let mut items = elements(lambda_list)?;
+        self.oddities += usize::from(lambda_list.symbol().is_some());
         let mut parameters = Parameters::default();
         for name in section(&mut items) {
             parameters.required.push(self.bind(name, declarations)?);
@@ -213,7 +219,7 @@ fn binding(item: &Datum) -> Result<(&Datum, &[Datum])> {
 
 fn function_name(definition: &Datum) -> Result<&str> {
     match definition.operation() {
-        Some((name, _)) if vocabulary().any(|word| word == name) => {
+        Some((name, _)) if is_predefined(name) => {
             Err(malformed(name, "is predefined, so it cannot name a local function"))
         }
         Some((name, _)) if !name.starts_with(':') => Ok(name),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, SPECIALS, Scope, elements, special, variable_name};
+use super::{Entry, SPECIALS, Scope, elements, is_predefined, special, variable_name};
 use crate::lisp::datum::Datum;
 use crate::lisp::error::{Result, malformed, outside};
 use crate::lisp::policy::QUALITIES;
@@ -17,6 +17,8 @@ pub(super) const DECLARATION_NAMES: [&str; 7] =
 pub(super) struct Declarations<'a> {
     variables: BTreeMap<&'a str, Declared>,
     functions: Vec<&'a Datum>,
+    /// Type declarations that leave out `type`.
+    abbreviations: usize,
     /// `let*` may bind a name again, unless a declaration would then be ambiguous.
     pub allows_rebinding: bool,
 }
@@ -56,7 +58,7 @@ impl<'a> Declarations<'a> {
             }
             (Some("special"), names) => {
                 for name in names {
-                    if super::vocabulary().any(|word| name.symbol() == Some(word))
+                    if name.symbol().is_some_and(is_predefined)
                         && !SPECIALS.iter().any(|&special| name.symbol() == Some(special))
                     {
                         return Err(malformed(name, "is predefined, so it cannot be special"));
@@ -74,6 +76,7 @@ impl<'a> Declarations<'a> {
                 self.add_type(Type::parse(specifier)?, names)?
             }
             (_, names) => {
+                self.abbreviations += 1;
                 self.add_type(Type::parse(head).map_err(|_| outside("declaration", head))?, names)?;
             }
         }
@@ -107,6 +110,7 @@ impl<'a> Scope<'a> {
             return Err(malformed(name, "is bound twice by one form"));
         }
         declared.bound = true;
+        self.oddities += usize::from(is_predefined(name) && !SPECIALS.contains(&name));
         let special = declared.special || SPECIALS.contains(&name);
         if special && (declared.ignored || declared.as_type.is_some()) {
             return Err(outside("declaration about the special variable", name));
@@ -119,6 +123,7 @@ impl<'a> Scope<'a> {
 
     /// Applies the declarations that are about no variable of this form. They cover its body only.
     pub(super) fn enter_body(&mut self, declarations: Declarations<'a>) -> Result<()> {
+        self.oddities += declarations.abbreviations;
         for (name, declared) in declarations.variables.into_iter().filter(|(_, it)| !it.bound) {
             if !declared.special || declared.ignored || declared.as_type.is_some() {
                 return Err(malformed(name, "is declared by a form that does not bind it"));

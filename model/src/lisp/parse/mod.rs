@@ -2,7 +2,11 @@
 
 mod binding;
 mod declaration;
+mod oddity;
 mod operator;
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use super::builtin::{BUILTINS, Builtin};
 use super::datum::Datum;
@@ -28,20 +32,29 @@ pub fn vocabulary() -> impl Iterator<Item = &'static str> {
     lists.into_iter().flatten().copied().chain(BUILTINS.iter().map(|builtin| builtin.name))
 }
 
-/// Parses a form that has nothing in scope.
-pub(super) fn parse(form: &Datum) -> Result<Expr<'_>> {
-    Scope::default().form(form)
+/// Whether `name` is in the [`vocabulary`].
+pub(super) fn is_predefined(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| vocabulary().collect());
+    NAMES.contains(name)
+}
+
+/// Parses a form that has nothing in scope, and counts its oddities.
+pub(super) fn parse(form: &Datum) -> Result<(Expr<'_>, usize)> {
+    let mut scope = Scope::default();
+    Ok((scope.form(form)?, scope.oddities))
 }
 
 /// The names that are visible at a point in the text, innermost last.
 #[derive(Default)]
 struct Scope<'a> {
     entries: Vec<Entry<'a>>,
+    /// Calls that would fail if they were reached, and misleading names and spellings.
+    oddities: usize,
 }
 
 enum Entry<'a> {
     Variable { variable: Variable<'a>, ignored: bool },
-    Function(&'a str),
+    Function { name: &'a str, lambda_list: &'a [Datum] },
     Block(&'a str),
 }
 
@@ -53,6 +66,7 @@ impl<'a> Scope<'a> {
                 _ => Ok(Expr::Constant(form)),
             };
         };
+        self.oddities += usize::from(self.is_doomed(head, operands));
         self.nested(|scope| match head.symbol() {
             Some(name) if operator::OPERATORS.contains(&name) => {
                 scope.operation(name, operands, form)
@@ -102,10 +116,17 @@ impl<'a> Scope<'a> {
             return Ok(Expr::Lambda(self.lambda(parameters, body, None)?.into()));
         }
         let name = designator.symbol().ok_or_else(|| malformed(designator, "is not a function"))?;
-        if self.entries.iter().any(|entry| matches!(entry, Entry::Function(it) if *it == name)) {
+        if self.local_lambda_list(name).is_some() {
             return Ok(Expr::LocalFunction(name));
         }
         Builtin::named(name).map(Expr::Builtin).ok_or_else(|| outside("operator", name))
+    }
+
+    fn local_lambda_list(&self, function: &str) -> Option<&'a [Datum]> {
+        self.entries.iter().rev().find_map(|entry| match *entry {
+            Entry::Function { name, lambda_list } if name == function => Some(lambda_list),
+            _ => None,
+        })
     }
 }
 

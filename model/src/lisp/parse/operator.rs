@@ -66,6 +66,7 @@ impl<'a> Scope<'a> {
             }
 
             ("multiple-value-bind", [variables, form, body @ ..]) => {
+                self.oddities += usize::from(variables.symbol().is_some());
                 let form = self.form(form)?;
                 self.bind_values(elements(variables)?.iter(), form, body)?
             }
