@@ -3,6 +3,7 @@
 //! This crate does not depend on the model and shares no register table or decoder with it,
 //! because a mistake made in both would go unseen. On any host but x86_64 Linux it is empty.
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![allow(clippy::useless_conversion, reason = "dynasm! converts every register number")]
 
 pub mod cmucl;
 pub mod coverage;

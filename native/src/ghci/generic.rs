@@ -134,9 +134,10 @@ impl Emitter {
         }
         if self.variant.ghc10 {
             self.symbol("stg_ctoi_t_info");
+            // A stack object counts its words in 32 bits, so no spill needs more.
             dynasm!(self.ops; .arch x64
                 ; mov rcx, [r13 + CURRENT_TSO]
-                ; mov rax, [rcx + TSO_SPILL_WORDS_OFFSET]
+                ; mov eax, [rcx + TSO_SPILL_WORDS_OFFSET]
                 ; lea rdx, [rbp + rax * 8]
                 ; mov rax, [rdx + 32]
                 ; mov [rcx + TSO_SPILL_WORDS_OFFSET], rax
