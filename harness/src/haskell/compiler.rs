@@ -8,6 +8,7 @@ use callcheck_model::ghci::Version;
 use callcheck_model::haskell::Program;
 use callcheck_model::haskell::source::Dialect;
 
+use super::causes::Causes;
 use super::runner::ProgramRunner;
 use crate::child::Child;
 use crate::ghci::compiler::Ghc;
@@ -20,6 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub struct Compiler {
     pub ghc: Ghc,
     pub dialect: Dialect,
+    pub causes: Causes,
 }
 
 impl Compiler {
@@ -35,7 +37,7 @@ impl Compiler {
         command.arg("--show-options");
         let options = Child::run(command, PATIENCE)?.text;
         let dialect = Dialect::new(&options, ghc.info("GHC Dynamic") == Some("YES"));
-        Ok(Self { ghc, dialect })
+        Ok(Self { causes: Causes::new(ghc.version.clone()), ghc, dialect })
     }
 
     /// The generation of its convention, which decides its limits.

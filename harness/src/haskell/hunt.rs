@@ -1,13 +1,14 @@
 //! What each batch of a hunt holds.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use callcheck_model::haskell::source::Dialect;
 use callcheck_model::haskell::{Features, Mix, Program, frame_probes, plain_signatures};
 use fastrand::Rng;
 
-use super::causes;
+use super::causes::Sighting;
+use super::compiler::Compiler;
 use super::judge::Judgement;
 use super::runner::ProgramRunner;
 use crate::subject::{Batch, Source, Tally};
@@ -51,7 +52,8 @@ impl Purpose {
         }
     }
 
-    fn programs(self, rng: &mut Rng, dialect: Dialect, batch: &Batch<Program>) -> Vec<Program> {
+    fn programs(self, rng: &mut Rng, compiler: &Compiler, batch: &Batch<Program>) -> Vec<Program> {
+        let dialect = compiler.dialect;
         let left = batch.deadline.map_or(USUAL_DURATION, |it| it.saturating_duration_since(Instant::now()));
         let scaled = |count: usize| (count as f32 * left.div_duration_f32(USUAL_DURATION).min(1.0)) as usize + 1;
         match self {
@@ -61,7 +63,7 @@ impl Purpose {
                 probes.skip(share).step_by(PROBE_BATCHES.len()).collect()
             }
             Self::Contexts => {
-                let (mix, repeats) = (Mix::new(rng, dialect), causes::repeats(batch.known));
+                let (mix, repeats) = (Mix::new(rng, dialect), compiler.causes.would_repeat());
                 let count = scaled(ROUTES);
                 let fresh = (0..8 * count).map(|_| Vec::from_iter(mix.programs(rng).into_iter().filter(|it| !repeats(it))));
                 fresh.filter(|programs| !programs.is_empty()).take(count).flatten().collect()
@@ -74,29 +76,35 @@ pub fn explore(runner: &mut ProgramRunner, batch: &Batch<Program>) -> Result<Tal
     let mut tally = Tally::default();
     let Source::Random { number, seed } = batch.source else { return Ok(tally) };
     let purpose = Purpose::of_batch(number);
-    let programs = purpose.programs(&mut Rng::with_seed(seed), runner.compiler.dialect, batch);
+    let causes = &runner.compiler.causes;
+    for (program, failure) in batch.known {
+        causes.confirm(Sighting::new(program, failure.symptom.clone()));
+    }
+    let programs = purpose.programs(&mut Rng::with_seed(seed), runner.compiler, batch);
 
     let before = runner.session.milliseconds;
-    let mut judged: Vec<_> = programs.iter().zip(runner.judge_together(&programs)?).collect();
-    // The simplest failure names the cause of those that include it, and is quickest to minimise.
-    judged.sort_by_cached_key(|(program, _)| Features::of(program).count());
-    for (program, judgement) in judged {
-        match judgement {
-            Judgement::Limit(_) => *tally.counts.entry("refusals at a documented limit".into()).or_default() += 1,
-            judgement => tally.add(program, runner.verdict(program, judgement)),
-        }
+    let judgements = runner.judge_together(&programs)?;
+    let (refused, judged): (Vec<_>, Vec<_>) =
+        programs.into_iter().zip(judgements).partition(|(_, it)| matches!(it, Judgement::Limit(_)));
+    let (programs, judgements): (Vec<_>, Vec<_>) = judged.into_iter().unzip();
+    for (program, verdict) in programs.iter().zip(runner.verdicts(&programs, judgements)) {
+        tally.add(program, verdict);
+    }
+    if !refused.is_empty() {
+        tally.counts.insert("refusals at a documented limit".into(), refused.len() as u64);
     }
     tally.counts.insert(purpose.counted_as().into(), tally.checked);
     if purpose == Purpose::PlainSignatures {
         tally.counts.insert("CPU milliseconds for plain signatures".into(), runner.session.milliseconds - before);
     }
 
-    let mut causes: Vec<_> = batch.known.iter().map(|(_, failure)| failure.cause.clone()).collect();
-    tally.failures.retain(|(_, failure)| {
-        let is_new = !causes.contains(&failure.cause);
-        causes.push(failure.cause.clone());
-        is_new
-    });
+    for (program, failure) in &tally.failures {
+        causes.widen(&Sighting::new(program, failure.symptom.clone()));
+    }
+    // The simplest failure of each cause is the quickest to minimise.
+    tally.failures.sort_by_cached_key(|(program, _)| Features::of(program).count());
+    let mut named: HashSet<_> = batch.known.iter().map(|(_, it)| it.cause.clone()).collect();
+    tally.failures.retain(|(_, failure)| named.insert(failure.cause.clone()));
     tally.failures.truncate(MOST_FAILURES);
     Ok(tally)
 }

@@ -8,6 +8,9 @@ use callcheck_native::process::signal_name;
 
 use super::outcome::{Observation, Observed, Outcome};
 
+/// The symptom of every fault but a panic: a stray word can go wrong in any way.
+pub const GOES_WRONG: &str = "goes wrong when run";
+pub const PANIC: &str = "compiler-panic";
 /// How many wrong words a failure lists.
 const MOST_ROWS: usize = 8;
 
@@ -62,10 +65,16 @@ fn refusal_for(limit: Limit) -> &'static str {
     }
 }
 
+impl Judgement {
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Self::Fails(fault) = self { Some(fault) } else { None }
+    }
+}
+
 impl Fault {
     pub fn kind(&self, program: &Program) -> &'static str {
         match self {
-            Self::Panic(_) => "compiler-panic",
+            Self::Panic(_) => PANIC,
             _ if !program.has_bytecode() => "native-wrong",
             Self::Wrong(_) if program.source == Source::Probe => "wrong-frame",
             Self::Wrong(_) => "wrong-value",
@@ -74,10 +83,9 @@ impl Fault {
         }
     }
 
-    /// What tells one panic from another. A stray word can go wrong in any way, so every fault at
-    /// run time has the same symptom.
+    /// What tells one panic from another.
     pub fn symptom(&self) -> String {
-        let Self::Panic(message) = self else { return "goes wrong when run".to_owned() };
+        let Self::Panic(message) = self else { return GOES_WRONG.to_owned() };
         let mut lines = message.lines();
         let headline = lines.clone().position(|line| line.starts_with("GHC version")).map_or(0, |at| at + 1);
         // Numbers and generated names change as the program shrinks.

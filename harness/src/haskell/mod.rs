@@ -11,6 +11,7 @@ mod outcome;
 mod reproducer;
 mod runner;
 mod session;
+mod traced;
 
 use anyhow::Result;
 use callcheck_model::haskell::{Program, survey};

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use callcheck_model::haskell::{Mode, Program, Side};
 
-use super::causes::Causes;
+use super::causes::{Cause, Sighting};
 use super::compiler::Compiler;
-use super::judge::{Fault, Judgement, judge};
+use super::judge::{Fault, Judgement, PANIC, judge};
+use super::outcome::Outcome;
 use super::session::Session;
 use super::{hunt, reproducer};
 use crate::subject::{Batch, Runner, Tally};
@@ -17,24 +18,30 @@ const PROGRAMS_PER_RUN: usize = 32;
 pub struct ProgramRunner<'a> {
     pub compiler: &'a Compiler,
     pub session: Session<'a>,
-    causes: Causes,
 }
+
+/// A way to get outcomes for programs. One that it does not get as far as has none.
+type Way<'a> = fn(&mut Session<'a>, &[&Program]) -> Result<Vec<Option<Outcome>>>;
 
 impl<'a> ProgramRunner<'a> {
     pub fn new(compiler: &'a Compiler) -> Self {
-        Self { compiler, session: Session::new(compiler), causes: Causes::default() }
+        Self { compiler, session: Session::new(compiler) }
     }
 
-    /// Judges programs that are compiled together.
+    /// Judges programs that are compiled and run together.
     pub fn judge_together(&mut self, programs: &[Program]) -> Result<Vec<Judgement>> {
+        self.judge_by(Session::run_together, programs)
+    }
+
+    fn judge_by(&mut self, way: Way<'a>, programs: &[Program]) -> Result<Vec<Judgement>> {
         let adapted: Vec<_> = programs.iter().map(|it| self.compiler.dialect.adapt(it)).collect();
         let runnable: Vec<_> = adapted.iter().flatten().collect();
-        let mut outcomes = self.session.run_together(&runnable)?.into_iter();
+        let mut outcomes = way(&mut self.session, &runnable)?.into_iter();
         let judgement = |adapted: &Result<Program, &str>| match adapted {
-            Ok(program) => {
-                let outcome = outcomes.next().expect("each program has an outcome");
-                judge(program, outcome, self.compiler.convention())
-            }
+            Ok(program) => match outcomes.next().flatten() {
+                Some(outcome) => judge(program, outcome, self.compiler.convention()),
+                None => Judgement::NotRun("it was only compiled".into()),
+            },
             Err(reason) => Judgement::NotRun((*reason).to_owned()),
         };
         Ok(adapted.iter().map(judgement).collect())
@@ -42,15 +49,17 @@ impl<'a> ProgramRunner<'a> {
 
     /// Runs the program's reproducer. If that fails, it also says what native code alone does.
     fn check_alone(&mut self, program: &Program) -> Result<Verdict> {
-        let adapted = match self.compiler.dialect.adapt(program) {
-            Ok(adapted) => adapted,
-            Err(reason) => return Ok(Verdict::NotRun(reason.to_owned())),
-        };
-        let judgement = judge(&adapted, self.session.run_alone(&adapted)?, self.compiler.convention());
-        let mut verdict = self.verdict(program, judgement);
+        let programs = std::slice::from_ref(program);
+        let judgements = self.judge_by(Session::run_each_alone, programs)?;
+        if let [Judgement::Fails(fault)] = &judgements[..] {
+            self.compiler.causes.confirm(Sighting::of(program, fault));
+        }
+        let mut verdict = self.verdicts(programs, judgements).remove(0);
         if let Verdict::Fails(failure) = &mut verdict {
             match self.native_control(program)? {
-                Some(Judgement::Agrees) => failure.detail += "\nAs native code alone, the program is right.",
+                Some(Judgement::Agrees) => {
+                    failure.detail += "\nAs native code alone, the program is right."
+                }
                 Some(Judgement::Fails(_)) => failure.summary += "; native code is wrong too",
                 _ => {}
             }
@@ -68,28 +77,54 @@ impl<'a> ProgramRunner<'a> {
         Ok(self.judge_together(&[control])?.pop())
     }
 
-    pub fn verdict(&mut self, program: &Program, judgement: Judgement) -> Verdict {
-        match judgement {
+    /// The verdicts on programs that ran together.
+    pub fn verdicts(&self, programs: &[Program], judgements: Vec<Judgement>) -> Vec<Verdict> {
+        let faults = programs.iter().zip(&judgements).filter_map(|(it, judgement)| Some((it, judgement.fault()?)));
+        let sightings: Vec<_> = faults.map(|(program, fault)| Sighting::of(program, fault)).collect();
+        let verdict = |(program, judgement)| match judgement {
             Judgement::Agrees => Verdict::Agrees,
             Judgement::Limit(limit) => Verdict::NotRun(format!("a documented limit: {limit}")),
             Judgement::NotRun(reason) => Verdict::NotRun(reason),
-            Judgement::Fails(fault) => self.failure(program, &fault).into(),
-        }
+            Judgement::Fails(fault) => self.failure(program, &fault, &sightings).into(),
+        };
+        programs.iter().zip(judgements).map(verdict).collect()
     }
 
-    fn failure(&mut self, program: &Program, fault: &Fault) -> Failure {
-        let dialect = self.compiler.dialect;
-        let symptom = fault.symptom();
-        let (cause, label) = self.causes.name(program, &symptom);
+    fn failure(&self, program: &Program, fault: &Fault, neighbours: &[Sighting]) -> Failure {
+        let Compiler { causes, dialect, .. } = self.compiler;
+        let Cause { name, label } = causes.of(&Sighting::of(program, fault), neighbours);
         Failure {
             kind: fault.kind(program).to_owned(),
-            symptom,
-            cause,
+            symptom: fault.symptom(),
+            cause: name,
             summary: fault.summary(program),
             detail: fault.detail(program),
             label,
-            reproducer: dialect.adapt(program).map_or(Vec::new(), |it| reproducer::files(&it, dialect)),
+            reproducer: dialect.adapt(program).map_or(Vec::new(), |it| reproducer::files(&it, *dialect)),
         }
+    }
+
+    /// Those of `candidates` that show the symptom of `failure`, in order.
+    fn failing_like(
+        &mut self,
+        (program, failure): &(Program, Failure),
+        mut candidates: Vec<Program>,
+    ) -> Result<Vec<(Program, Fault)>> {
+        let same_fault = |judgement: &Judgement| {
+            judgement.fault().filter(|fault| fault.symptom() == failure.symptom).cloned()
+        };
+        let mut judgements = Vec::new();
+        if failure.kind == PANIC && !candidates.is_empty() {
+            // Compiling is enough, if it makes the original panic.
+            candidates.push(program.clone());
+            judgements = self.judge_by(Session::compile_each, &candidates)?;
+            candidates.pop();
+        }
+        if judgements.last().and_then(same_fault).is_none() {
+            judgements = self.judge_together(&candidates)?;
+        }
+        let judged = candidates.into_iter().zip(judgements);
+        Ok(judged.filter_map(|(program, it)| Some((program, same_fault(&it)?))).collect())
     }
 }
 
@@ -99,7 +134,25 @@ impl Runner<Program> for ProgramRunner<'_> {
             return Ok(vec![self.check_alone(only)?]);
         }
         let judgements = self.judge_together(programs)?;
-        Ok(programs.iter().zip(judgements).map(|(it, judgement)| self.verdict(it, judgement)).collect())
+        Ok(self.verdicts(programs, judgements))
+    }
+
+    /// A stray word may crash one program and change a result in the next, so the kind may change.
+    fn shrink(
+        &mut self,
+        failing: &(Program, Failure),
+        candidates: Vec<Program>,
+    ) -> Result<Option<(Program, Failure)>> {
+        let smaller = self.failing_like(failing, candidates)?;
+        let Some(((first, _), others)) = smaller.split_first() else { return Ok(None) };
+        let mut merges = vec![first.clone()];
+        for (other, _) in others {
+            let merged = failing.0.merged(&merges[merges.len() - 1], other);
+            merges.extend(merged.filter(|it| !merges.contains(it)));
+        }
+        let boldest = self.failing_like(failing, merges.split_off(1))?.pop();
+        let (program, fault) = boldest.as_ref().unwrap_or(&smaller[0]);
+        Ok(Some((program.clone(), self.failure(program, fault, &[]))))
     }
 
     fn explore(&mut self, batch: &Batch<Program>) -> Result<Tally<Program>> {

@@ -38,14 +38,25 @@ impl<'a> Session<'a> {
         Self { compiler, folder: None, milliseconds: 0 }
     }
 
-    /// Runs `program` as its reproducer would be run.
-    pub fn run_alone(&self, program: &Program) -> Result<Outcome> {
-        let project = Project::standalone(program, self.compiler.dialect);
-        Ok(run(self.compiler, &project, new_folder()?.path(), &[])?.outcome(&project.proofs))
+    /// Runs each program as its reproducer would be run.
+    pub fn run_each_alone(&mut self, programs: &[&Program]) -> Result<Vec<Option<Outcome>>> {
+        let run_alone = |program: &&Program| {
+            let project = Project::standalone(program, self.compiler.dialect);
+            let transcript = run(self.compiler, &project, new_folder()?.path(), &[])?;
+            Ok(Some(transcript.outcome(&project.proofs)))
+        };
+        programs.iter().map(run_alone).collect()
     }
 
-    /// The outcome of each program, in order.
-    pub fn run_together(&mut self, programs: &[&Program]) -> Result<Vec<Outcome>> {
+    /// Gives an outcome only to the programs that do not compile.
+    pub fn compile_each(&mut self, programs: &[&Program]) -> Result<Vec<Option<Outcome>>> {
+        let mut outcomes = vec![None; programs.len()];
+        self.screen(&mut Work { programs, outcomes: &mut outcomes }, &Vec::from_iter(0..programs.len()))?;
+        Ok(outcomes)
+    }
+
+    /// Gives every program an outcome.
+    pub fn run_together(&mut self, programs: &[&Program]) -> Result<Vec<Option<Outcome>>> {
         let mut outcomes = vec![None; programs.len()];
         let mut work = Work { programs, outcomes: &mut outcomes };
         let mut order: Vec<_> = (0..programs.len()).collect();
@@ -60,7 +71,7 @@ impl<'a> Session<'a> {
         for share in order.chunk_by(|&one, &next| share_a_run(programs[one], programs[next])) {
             self.resolve(&mut work, share, true)?;
         }
-        Ok(outcomes.into_iter().map(|it| it.expect("every program is resolved")).collect())
+        Ok(outcomes)
     }
 
     /// Gives an outcome to each program of `share` that has none.

@@ -103,6 +103,11 @@ impl Features {
         self.0.is_superset(&others.0)
     }
 
+    /// Those that are among `others` too.
+    pub fn shared_with(&self, others: &Self) -> Self {
+        Self(&self.0 & &others.0)
+    }
+
     /// How many there are.
     pub fn count(&self) -> usize {
         self.0.len()
@@ -206,6 +211,12 @@ impl Features {
         });
         self.add_if(program.mode.optimised, OptimisedBytecode);
         self.add_if(program.mode.native_optimised, OptimisedNativeCode);
+    }
+}
+
+impl FromIterator<Feature> for Features {
+    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
+        Self(features.into_iter().collect())
     }
 }
 

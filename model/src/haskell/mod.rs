@@ -19,6 +19,7 @@
 
 mod feature;
 mod generate;
+mod merge;
 mod program;
 mod shrink;
 pub mod source;
