@@ -102,6 +102,7 @@ pub fn explore(runner: &mut ProgramRunner, batch: &Batch<Program>) -> Result<Tal
         causes.widen(&Sighting::new(program, failure.symptom.clone()));
     }
     // The simplest failure of each cause is the quickest to minimise.
+    tally.failures.dedup_by(|(next, _), (one, _)| one.compiles_like(next));
     tally.failures.sort_by_cached_key(|(program, _)| Features::of(program).count());
     let mut named: HashSet<_> = batch.known.iter().map(|(_, it)| it.cause.clone()).collect();
     tally.failures.retain(|(_, failure)| named.insert(failure.cause.clone()));

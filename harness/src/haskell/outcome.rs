@@ -100,14 +100,15 @@ impl Transcript {
     /// The outcome of a run that held one program, or that never got as far as running any.
     pub fn outcome(&self, proofs: &[String]) -> Outcome {
         let Some(status) = self.status else { return Outcome::Hung };
-        let is_signal = status.signal().is_some();
-        if !self.has_started() && !is_signal {
+        // A script that starts GHC passes a signal on as a status above 128.
+        let signal = status.signal().or(status.code().map(|code| code - 128).filter(|it| (1..32).contains(it)));
+        if !self.has_started() && signal.is_none() {
             return refusal(&self.lines);
         }
         if status.success() && !self.proves(proofs) {
             return Outcome::Unproven;
         }
-        ending(&self.lines, status.success(), status.signal())
+        ending(&self.lines, status.success(), signal)
     }
 
     /// The outcome of each program of a batch that was begun, by position.

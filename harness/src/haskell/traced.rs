@@ -46,6 +46,14 @@ const TRACED: &[Traced] = &[
         forms: &[&[NestedSum, UnliftedPointer]],
         incidental: &[],
     },
+    Traced {
+        name: "a continuation's stack check is resumed as if it were a function's",
+        ticket: None,
+        fixed_in: None,
+        symptom: GOES_WRONG,
+        forms: &[&[DeepStackUse, Interrupt], &[DeepStackUse, ChunkBoundary]],
+        incidental: &[Frame, Continuation, LiveVariables],
+    },
 ];
 
 /// The traced bug of this version of GHC that a failure is a minimal form of.

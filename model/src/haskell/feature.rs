@@ -27,13 +27,17 @@ pub enum Feature {
     Arguments,
     Constructor,
     Primcall,
-    LargeFrame,
-    LargeContinuation,
+    Frame,
+    Continuation,
     Exception,
     Retry,
     Interrupt,
     Control,
     // Their settings.
+    /// The steps need about 1024 words of stack or more, which is what a resumed thunk is given.
+    DeepStackUse,
+    /// They need more words than 16 bits can count.
+    HugeStackUse,
     PartialApplication,
     OverApplication,
     UnusedOperands,
@@ -88,6 +92,8 @@ impl Features {
         features.add_if(program.layout().spill_words > 0, Feature::Spill);
         features.add_if(program.sides().any(|side| side == Side::Native), Feature::NativeCode);
         features.add_if(program.sides().any(|side| side == Side::Library), Feature::ImportedBytecode);
+        features.add_if(program.stack_words() >= 1000, Feature::DeepStackUse);
+        features.add_if(program.stack_words() >= 60_000, Feature::HugeStackUse);
         features.add_value(program);
         features.add_conditions(program);
         features
@@ -145,8 +151,8 @@ impl Features {
                 Constructor
             }
             Step::Primcall { .. } => Primcall,
-            Step::Frame { .. } => LargeFrame,
-            Step::Continuation { .. } => LargeContinuation,
+            Step::Frame { .. } => Frame,
+            Step::Continuation { .. } => Continuation,
             Step::Escape { by: Escape::Exception } => Exception,
             Step::Escape { by: Escape::Retry } => Retry,
             Step::Escape { by: Escape::Interrupt } => Interrupt,

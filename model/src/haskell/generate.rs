@@ -15,6 +15,8 @@ use crate::ghci::{Element, Prim, Type, Vector, Version, emittable_tuples};
 
 const MOST_STEPS: usize = 5;
 const DEEPEST_TYPE: usize = 3;
+/// A frame of several chunks gets a chunk of its own at any depth, and is slow to fill.
+const LARGEST_SWEPT: usize = 3 * 4096;
 
 type StepMaker = fn(&Mix, &mut Rng) -> Step;
 
@@ -83,7 +85,11 @@ impl Mix {
         if rng.u8(..6) == 0 {
             return vec![program];
         }
-        let is_wanted = |weather: &Weather| *weather != Weather::MajorCollection || rng.bool();
+        let is_wanted = |weather: &Weather| match weather {
+            Weather::MajorCollection => rng.bool(),
+            Weather::ChunkBoundary => program.stack_words() <= LARGEST_SWEPT,
+            _ => true,
+        };
         let weathers = Weather::ROUGH.into_iter().filter(is_wanted);
         weathers.map(|weather| Program { weather, ..program.clone() }).collect()
     }
