@@ -64,7 +64,8 @@ impl Causes {
     /// Learns from a known panic that steering let through: it needs only what both programs have.
     pub fn widen(&self, sighting: &Sighting) {
         let mut confirmed = self.confirmed.lock().unwrap();
-        let is_same_panic = |it: &&mut Sighting| it.symptom == sighting.symptom && it.symptom != GOES_WRONG;
+        let is_same_panic =
+            |it: &&mut Sighting| it.symptom == sighting.symptom && it.symptom != GOES_WRONG;
         for known in confirmed.iter_mut().filter(is_same_panic) {
             let common = known.features.shared_with(&sighting.features);
             if common.count() >= FEWEST_AVOIDED {
@@ -80,7 +81,9 @@ impl Causes {
         let simplest = simpler.min_by_key(|it| it.features.count()).unwrap_or(sighting);
         let name = match self.traced(simplest) {
             Some(bug) => return Cause { name: bug.name.to_owned(), label: Some(bug.label()) },
-            None if simplest.symptom == GOES_WRONG => format!("{GOES_WRONG}: {}", simplest.features),
+            None if simplest.symptom == GOES_WRONG => {
+                format!("{GOES_WRONG}: {}", simplest.features)
+            }
             None => simplest.symptom.clone(),
         };
         Cause { name, label: None }

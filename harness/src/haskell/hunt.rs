@@ -54,10 +54,16 @@ impl Purpose {
 
     fn programs(self, rng: &mut Rng, compiler: &Compiler, batch: &Batch<Program>) -> Vec<Program> {
         let dialect = compiler.dialect;
-        let left = batch.deadline.map_or(USUAL_DURATION, |it| it.saturating_duration_since(Instant::now()));
-        let scaled = |count: usize| (count as f32 * left.div_duration_f32(USUAL_DURATION).min(1.0)) as usize + 1;
+        let left = batch
+            .deadline
+            .map_or(USUAL_DURATION, |it| it.saturating_duration_since(Instant::now()));
+        let scaled = |count: usize| {
+            (count as f32 * left.div_duration_f32(USUAL_DURATION).min(1.0)) as usize + 1
+        };
         match self {
-            Self::PlainSignatures => plain_signatures(rng, scaled(SIGNATURES), dialect.quickest_mode()),
+            Self::PlainSignatures => {
+                plain_signatures(rng, scaled(SIGNATURES), dialect.quickest_mode())
+            }
             Self::Frames(share) => {
                 let probes = frame_probes(rng, dialect.quickest_mode()).into_iter();
                 probes.skip(share).step_by(PROBE_BATCHES.len()).collect()
@@ -65,7 +71,9 @@ impl Purpose {
             Self::Contexts => {
                 let (mix, repeats) = (Mix::new(rng, dialect), compiler.causes.would_repeat());
                 let count = scaled(ROUTES);
-                let fresh = (0..8 * count).map(|_| Vec::from_iter(mix.programs(rng).into_iter().filter(|it| !repeats(it))));
+                let fresh = (0..8 * count).map(|_| {
+                    Vec::from_iter(mix.programs(rng).into_iter().filter(|it| !repeats(it)))
+                });
                 fresh.filter(|programs| !programs.is_empty()).take(count).flatten().collect()
             }
         }
@@ -95,7 +103,10 @@ pub fn explore(runner: &mut ProgramRunner, batch: &Batch<Program>) -> Result<Tal
     }
     tally.counts.insert(purpose.counted_as().into(), tally.checked);
     if purpose == Purpose::PlainSignatures {
-        tally.counts.insert("CPU milliseconds for plain signatures".into(), runner.session.milliseconds - before);
+        tally.counts.insert(
+            "CPU milliseconds for plain signatures".into(),
+            runner.session.milliseconds - before,
+        );
     }
 
     for (program, failure) in &tally.failures {

@@ -42,7 +42,9 @@ pub fn judge(program: &Program, outcome: Outcome, convention: Version) -> Judgem
         }
         Outcome::Crashed { signal, message } => Judgement::Fails(Fault::Crash { signal, message }),
         Outcome::Hung => Judgement::Fails(Fault::Hang),
-        Outcome::Unproven => Judgement::NotRun("GHC did not load the bytecode side as bytecode".into()),
+        Outcome::Unproven => {
+            Judgement::NotRun("GHC did not load the bytecode side as bytecode".into())
+        }
         Outcome::Panicked(ref message) | Outcome::Rejected(ref message) => {
             match (program.limit(convention), &outcome) {
                 (Some(limit), _) if message.contains(refusal_for(limit)) => Judgement::Limit(limit),
@@ -87,7 +89,8 @@ impl Fault {
     pub fn symptom(&self) -> String {
         let Self::Panic(message) = self else { return GOES_WRONG.to_owned() };
         let mut lines = message.lines();
-        let headline = lines.clone().position(|line| line.starts_with("GHC version")).map_or(0, |at| at + 1);
+        let headline =
+            lines.clone().position(|line| line.starts_with("GHC version")).map_or(0, |at| at + 1);
         // Numbers and generated names change as the program shrinks.
         let is_stable = |word: &&str| !word.contains(|it: char| it.is_ascii_digit() || it == '_');
         let words = lines.nth(headline).unwrap_or_default().split_whitespace();
@@ -99,10 +102,14 @@ impl Fault {
         let what = match self {
             Self::Panic(_) => format!("GHC panics ({})", self.symptom()),
             Self::Hang => "the program hangs".to_owned(),
-            Self::Crash { signal: Some(signal), .. } => format!("the program dies of {}", signal_name(*signal)),
+            Self::Crash { signal: Some(signal), .. } => {
+                format!("the program dies of {}", signal_name(*signal))
+            }
             Self::Crash { signal: None, .. } => "the program exits early".to_owned(),
             Self::Wrong(observation) => match observation.result {
-                Observed::Saw(_) if program.source == Source::Probe => "the frame is not the model's",
+                Observed::Saw(_) if program.source == Source::Probe => {
+                    "the frame is not the model's"
+                }
                 Observed::Saw(_) => "the wrong bits arrive",
                 Observed::Lost { .. } => "a live variable changes",
                 Observed::Raised(_) => "the program raises an exception",
@@ -122,9 +129,12 @@ impl Fault {
                     writeln!(text, "It goes wrong with {depth} more words on the stack.").ok();
                 }
                 text += &match result {
-                    Observed::Saw(actual) => differences(&names(program), &program.expected(), actual),
+                    Observed::Saw(actual) => {
+                        differences(&names(program), &program.expected(), actual)
+                    }
                     Observed::Lost { expected, actual } => {
-                        let names: Vec<_> = (0..expected.len()).map(|at| format!("variable {at}")).collect();
+                        let names: Vec<_> =
+                            (0..expected.len()).map(|at| format!("variable {at}")).collect();
                         differences(&names, expected, actual)
                     }
                     Observed::Raised(exception) => exception.clone(),
@@ -139,12 +149,17 @@ impl Fault {
 fn names(program: &Program) -> Vec<String> {
     if program.source == Source::Probe {
         let bitmap = (0..program.expected().len() - 2).map(|at| format!("GC bitmap word {at}"));
-        return ["call_info", "GC bitmap length"].map(String::from).into_iter().chain(bitmap).collect();
+        return ["call_info", "GC bitmap length"]
+            .map(String::from)
+            .into_iter()
+            .chain(bitmap)
+            .collect();
     }
     let (value, layout) = (program.value(), program.layout());
     let slots = value.slots();
     let name = |leaf| {
-        let place = slots.iter().position(|slot| *slot == Slot::Leaf(leaf)).map(|at| layout.values[at]);
+        let place =
+            slots.iter().position(|slot| *slot == Slot::Leaf(leaf)).map(|at| layout.values[at]);
         let place = place.map_or_else(String::new, |it| format!(" in {}", it.location));
         format!("component {} ({}{place})", leaf.index, leaf.prim)
     };
@@ -157,7 +172,8 @@ fn differences(names: &[String], expected: &[u64], actual: &[u64]) -> String {
         .filter(|((_, wanted), got)| wanted != got)
         .map(|((name, wanted), got)| {
             let owner = expected.iter().position(|word| word == got);
-            let origin = owner.map_or_else(String::new, |at| format!(", the bits of {}", names[at]));
+            let origin =
+                owner.map_or_else(String::new, |at| format!(", the bits of {}", names[at]));
             format!("{name}: expected {wanted:#018x}, got {got:#018x}{origin}")
         })
         .collect();

@@ -101,7 +101,9 @@ impl Transcript {
     pub fn outcome(&self, proofs: &[String]) -> Outcome {
         let Some(status) = self.status else { return Outcome::Hung };
         // A script that starts GHC passes a signal on as a status above 128.
-        let signal = status.signal().or(status.code().map(|code| code - 128).filter(|it| (1..32).contains(it)));
+        let signal = status
+            .signal()
+            .or(status.code().map(|code| code - 128).filter(|it| (1..32).contains(it)));
         if !self.has_started() && signal.is_none() {
             return refusal(&self.lines);
         }
@@ -125,7 +127,11 @@ impl Transcript {
             }
         };
         // A program that shared a process with one that died is run again, and the last run counts.
-        sections.iter().enumerate().map(|(at, (number, lines))| (*number, outcome(at, lines))).collect()
+        sections
+            .iter()
+            .enumerate()
+            .map(|(at, (number, lines))| (*number, outcome(at, lines)))
+            .collect()
     }
 
     /// The programs of a screening that did not compile, by position.
@@ -133,7 +139,10 @@ impl Transcript {
         let unit = |line: &str| unit_of(line.split_once("] Compiling ")?.1.split(' ').next()?);
         let failed = |lines: &[String]| lines.iter().any(|line| line.contains("error:"));
         let sections = sections(&self.lines, unit).into_iter();
-        sections.filter(|(_, lines)| failed(lines)).map(|(unit, lines)| (unit, refusal(lines))).collect()
+        sections
+            .filter(|(_, lines)| failed(lines))
+            .map(|(unit, lines)| (unit, refusal(lines)))
+            .collect()
     }
 
     /// The CPU time that a batch took.
@@ -175,6 +184,10 @@ fn ending(lines: &[String], is_complete: bool, signal: Option<i32>) -> Outcome {
 
 fn message<'a>(lines: impl Iterator<Item = &'a String>) -> String {
     let said = lines.map(|line| line.trim()).filter(|line| !line.is_empty());
-    let is_boilerplate = |line: &str| line.starts_with("Please report this") || line.starts_with("Call stack:");
-    said.take_while(|line| !is_boilerplate(line)).take(LONGEST_MESSAGE).collect::<Vec<_>>().join("\n")
+    let is_boilerplate =
+        |line: &str| line.starts_with("Please report this") || line.starts_with("Call stack:");
+    said.take_while(|line| !is_boilerplate(line))
+        .take(LONGEST_MESSAGE)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

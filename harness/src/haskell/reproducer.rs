@@ -14,7 +14,10 @@ pub fn files(program: &Program, dialect: Dialect) -> Vec<ReproducerFile> {
     let Project { mut files, commands, proofs } = Project::standalone(program, dialect);
     let commands_for = |ghc: &str| -> Vec<String> {
         let options = COMMON_OPTIONS.join(" ");
-        commands.iter().map(|arguments| format!("{ghc} {options} {}", arguments.join(" "))).collect()
+        commands
+            .iter()
+            .map(|arguments| format!("{ghc} {options} {}", arguments.join(" ")))
+            .collect()
     };
     let names: Vec<_> = files.iter().map(|(name, _)| name.as_str()).collect();
 
@@ -44,6 +47,10 @@ pub fn files(program: &Program, dialect: Dialect) -> Vec<ReproducerFile> {
     let words: String = program.expected().iter().map(|word| format!(" {word:x}")).collect();
     let output = format!("{}\nsaw{words}\n", proofs.join("\n"));
 
-    files.extend([("run.sh".into(), script), ("all.T".into(), stanza), (format!("{TEST}.stdout"), output)]);
+    files.extend([
+        ("run.sh".into(), script),
+        ("all.T".into(), stanza),
+        (format!("{TEST}.stdout"), output),
+    ]);
     files.into_iter().map(|(name, text)| ReproducerFile { name, text }).collect()
 }

@@ -79,8 +79,12 @@ impl<'a> ProgramRunner<'a> {
 
     /// The verdicts on programs that ran together.
     pub fn verdicts(&self, programs: &[Program], judgements: Vec<Judgement>) -> Vec<Verdict> {
-        let faults = programs.iter().zip(&judgements).filter_map(|(it, judgement)| Some((it, judgement.fault()?)));
-        let sightings: Vec<_> = faults.map(|(program, fault)| Sighting::of(program, fault)).collect();
+        let faults = programs
+            .iter()
+            .zip(&judgements)
+            .filter_map(|(it, judgement)| Some((it, judgement.fault()?)));
+        let sightings: Vec<_> =
+            faults.map(|(program, fault)| Sighting::of(program, fault)).collect();
         let verdict = |(program, judgement)| match judgement {
             Judgement::Agrees => Verdict::Agrees,
             Judgement::Limit(limit) => Verdict::NotRun(format!("a documented limit: {limit}")),
@@ -100,7 +104,9 @@ impl<'a> ProgramRunner<'a> {
             summary: fault.summary(program),
             detail: fault.detail(program),
             label,
-            reproducer: dialect.adapt(program).map_or(Vec::new(), |it| reproducer::files(&it, *dialect)),
+            reproducer: dialect
+                .adapt(program)
+                .map_or(Vec::new(), |it| reproducer::files(&it, *dialect)),
         }
     }
 

@@ -51,7 +51,10 @@ impl<'a> Session<'a> {
     /// Gives an outcome only to the programs that do not compile.
     pub fn compile_each(&mut self, programs: &[&Program]) -> Result<Vec<Option<Outcome>>> {
         let mut outcomes = vec![None; programs.len()];
-        self.screen(&mut Work { programs, outcomes: &mut outcomes }, &Vec::from_iter(0..programs.len()))?;
+        self.screen(
+            &mut Work { programs, outcomes: &mut outcomes },
+            &Vec::from_iter(0..programs.len()),
+        )?;
         Ok(outcomes)
     }
 
@@ -105,9 +108,12 @@ impl<'a> Session<'a> {
             return Ok(false);
         }
         let programs = work.programs;
-        let alike: Vec<_> = share.chunk_by(|&one, &next| programs[one].compiles_like(programs[next])).collect();
+        let alike: Vec<_> =
+            share.chunk_by(|&one, &next| programs[one].compiles_like(programs[next])).collect();
         let firsts: Vec<_> = alike.iter().map(|run| programs[run[0]]).collect();
-        let refusals = self.run_beside_support(&Project::screening(&firsts, self.compiler.dialect))?.refusals();
+        let refusals = self
+            .run_beside_support(&Project::screening(&firsts, self.compiler.dialect))?
+            .refusals();
         for (position, outcome) in &refusals {
             alike[*position].iter().for_each(|&at| work.outcomes[at] = Some(outcome.clone()));
         }
@@ -151,7 +157,11 @@ impl Work<'_> {
     }
 
     /// Takes outcomes by position in `share`, and says whether there were any.
-    fn record(&mut self, share: &[usize], found: impl IntoIterator<Item = (usize, Outcome)>) -> bool {
+    fn record(
+        &mut self,
+        share: &[usize],
+        found: impl IntoIterator<Item = (usize, Outcome)>,
+    ) -> bool {
         let mut any = false;
         for (position, outcome) in found {
             if let Some(&at) = share.get(position) {
@@ -179,7 +189,12 @@ fn compile_support(compiler: &Compiler, support: &Project) -> Result<TempDir> {
 }
 
 /// Writes the project's files, and runs its commands until one fails.
-fn run(compiler: &Compiler, project: &Project, folder: &Path, options: &[&str]) -> Result<Transcript> {
+fn run(
+    compiler: &Compiler,
+    project: &Project,
+    folder: &Path,
+    options: &[&str],
+) -> Result<Transcript> {
     for (name, text) in &project.files {
         fs::write(folder.join(name), text)?;
     }

@@ -91,7 +91,8 @@ impl Features {
         program.types().for_each(|it| features.add_type(it, false));
         features.add_if(program.layout().spill_words > 0, Feature::Spill);
         features.add_if(program.sides().any(|side| side == Side::Native), Feature::NativeCode);
-        features.add_if(program.sides().any(|side| side == Side::Library), Feature::ImportedBytecode);
+        features
+            .add_if(program.sides().any(|side| side == Side::Library), Feature::ImportedBytecode);
         features.add_if(program.stack_words() >= 1000, Feature::DeepStackUse);
         features.add_if(program.stack_words() >= 60_000, Feature::HugeStackUse);
         features.add_value(program);

@@ -61,7 +61,8 @@ impl Mix {
     /// A mix that a GHC with this dialect can compile.
     pub fn new(rng: &mut Rng, dialect: Dialect) -> Self {
         use Loader::*;
-        let loader = pick(rng, &[Plain, Plain, Breakpoints, Breakpoints, WithObjectCode, Splice, Interface]);
+        let loader =
+            pick(rng, &[Plain, Plain, Breakpoints, Breakpoints, WithObjectCode, Splice, Interface]);
         let mut mode = Mode { loader, optimised: rng.u8(..5) < 3, native_optimised: rng.bool() };
         mode.optimised &= dialect.supports(mode);
         let mut prims = some_of(rng, &Prim::SCALARS);
@@ -100,7 +101,15 @@ impl Mix {
             variant: rng.usize(..Value::variants(&result)) as u16,
             rotation: rng.u8(..),
             extremes: rng.u8(..8) == 0,
-            pointers: pick(rng, &[Pointers::Boxes, Pointers::Constructors, Pointers::Constructors, Pointers::Functions]),
+            pointers: pick(
+                rng,
+                &[
+                    Pointers::Boxes,
+                    Pointers::Constructors,
+                    Pointers::Constructors,
+                    Pointers::Functions,
+                ],
+            ),
             mode: self.mode,
             ..Program::of(result)
         };
@@ -108,12 +117,19 @@ impl Mix {
             let side = pick(rng, &Side::ALL);
             let (bindings, constant) = (Source::Bindings(side), Source::Constant(side));
             let usual = [Source::Literals, Source::RunTime];
-            program.source = pick(rng, &[&usual[..], &usual, &[bindings, bindings, constant, Source::Cmm]].concat());
+            program.source = pick(
+                rng,
+                &[&usual[..], &usual, &[bindings, bindings, constant, Source::Cmm]].concat(),
+            );
             program.consumer = any_side(rng);
         }
         for _ in 0..rng.usize(1..=MOST_STEPS) {
             let is_call = rng.u8(..4) == 0;
-            let step = if is_call { Step::Call(any_callee(rng)) } else { pick(rng, &self.steps)(self, rng) };
+            let step = if is_call {
+                Step::Call(any_callee(rng))
+            } else {
+                pick(rng, &self.steps)(self, rng)
+            };
             add_if_valid(&mut program, step);
         }
         if rng.u8(..3) > 0 {
@@ -132,13 +148,18 @@ impl Mix {
         match rng.u8(..16) {
             0 => Type::Tuple(Vec::new()),
             1..=4 => self.any_type(rng, DEEPEST_TYPE),
-            _ => Type::tuple_of(self.some_types(rng, self.widest, if self.widest > 20 { 0 } else { 2 })),
+            _ => Type::tuple_of(self.some_types(
+                rng,
+                self.widest,
+                if self.widest > 20 { 0 } else { 2 },
+            )),
         }
     }
 
     fn any_type(&self, rng: &mut Rng, depth: usize) -> Type {
         let roll = if depth == 0 { u8::MAX } else { rng.u8(..100) };
-        let mut parts = |range| (0..rng.usize(range)).map(|_| self.any_type(rng, depth - 1)).collect();
+        let mut parts =
+            |range| (0..rng.usize(range)).map(|_| self.any_type(rng, depth - 1)).collect();
         if roll < self.sums {
             Type::Sum(parts(2..4))
         } else if roll < self.sums + self.tuples {
@@ -159,7 +180,10 @@ impl Mix {
 
     fn arguments(&self, rng: &mut Rng) -> Step {
         let count = any_size(rng, 12) as u8;
-        let application = pick(rng, &[Application::Saturated, Application::Partial(count), Application::Over(count)]);
+        let application = pick(
+            rng,
+            &[Application::Saturated, Application::Partial(count), Application::Over(count)],
+        );
         Step::Arguments { callee: any_callee(rng), application, unused: self.unused(rng) }
     }
 
@@ -184,11 +208,24 @@ fn add_if_valid(program: &mut Program, step: Step) {
 }
 
 fn any_side(rng: &mut Rng) -> Side {
-    pick(rng, &[Side::Native, Side::Native, Side::Library, Side::Bytecode, Side::Bytecode, Side::Bytecode])
+    pick(
+        rng,
+        &[
+            Side::Native,
+            Side::Native,
+            Side::Library,
+            Side::Bytecode,
+            Side::Bytecode,
+            Side::Bytecode,
+        ],
+    )
 }
 
 fn any_callee(rng: &mut Rng) -> Callee {
-    let linkage = pick(rng, &[Linkage::Unknown, Linkage::Unknown, Linkage::Known, Linkage::Known, Linkage::Inline]);
+    let linkage = pick(
+        rng,
+        &[Linkage::Unknown, Linkage::Unknown, Linkage::Known, Linkage::Known, Linkage::Inline],
+    );
     Callee { side: any_side(rng), linkage }
 }
 
@@ -220,7 +257,9 @@ pub fn plain_signatures(rng: &mut Rng, count: usize, mode: Mode) -> Vec<Program>
     for _ in 0..count {
         let fields = (0..rng.usize(5..=16)).map(|_| Type::Prim(pick(rng, &Prim::SCALARS)));
         let result = Type::Tuple(fields.collect());
-        for (producer, consumer) in [(Native, Native), (Native, Bytecode), (Bytecode, Native), (Bytecode, Bytecode)] {
+        for (producer, consumer) in
+            [(Native, Native), (Native, Bytecode), (Bytecode, Native), (Bytecode, Bytecode)]
+        {
             programs.push(Program { mode, ..Program::pairing(result.clone(), producer, consumer) });
         }
     }

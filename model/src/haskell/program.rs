@@ -98,7 +98,9 @@ pub enum Weather {
 }
 
 /// How a program's modules are compiled.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Mode {
     /// How the bytecode is made and run.

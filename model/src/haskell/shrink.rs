@@ -63,7 +63,8 @@ impl Program {
             ..=FEW_VARIANTS => (0..count).collect(),
             _ => vec![variant % count, variant.saturating_sub(lost)],
         };
-        let retyped = |variant| Self { result: result.clone(), variant: variant as u16, ..self.clone() };
+        let retyped =
+            |variant| Self { result: result.clone(), variant: variant as u16, ..self.clone() };
         variants.into_iter().map(retyped).collect()
     }
 
@@ -73,7 +74,8 @@ impl Program {
             change(&mut program);
             program
         };
-        let plain_value = |it: &mut Self| (it.rotation, it.extremes, it.pointers) = Default::default();
+        let plain_value =
+            |it: &mut Self| (it.rotation, it.extremes, it.pointers) = Default::default();
         let mut plainer = vec![
             changed(&|it| {
                 plain_value(it);
@@ -146,7 +148,8 @@ impl Step {
 
 impl Callee {
     fn smaller(self) -> [Self; 4] {
-        let less_known = if self.linkage == Linkage::Inline { Linkage::Known } else { self.linkage };
+        let less_known =
+            if self.linkage == Linkage::Inline { Linkage::Known } else { self.linkage };
         [
             Self::default(),
             Self { side: Side::Bytecode, ..self },

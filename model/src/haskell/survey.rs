@@ -1,7 +1,9 @@
 //! One type in every context, for `callcheck check`.
 
 use super::program::{Loader, Mode, Pointers, Program, Source, Weather, has_vector};
-use super::step::{Application, Callee, Declaration, Escape, Fields, Linkage, Shape, Side, Step, Unused};
+use super::step::{
+    Application, Callee, Declaration, Escape, Fields, Linkage, Shape, Side, Step, Unused,
+};
 use super::value::Value;
 use crate::ghci::{Prim, Type};
 
@@ -54,7 +56,13 @@ fn calls(base: &Program) -> impl Iterator<Item = Program> {
 }
 
 fn in_contexts(base: &Program, round: usize) -> Vec<Program> {
-    let sources = [Source::Literals, Source::Bindings(Side::Library), Source::RunTime, Source::Constant(Side::Native), Source::Cmm];
+    let sources = [
+        Source::Literals,
+        Source::Bindings(Side::Library),
+        Source::RunTime,
+        Source::Constant(Side::Native),
+        Source::Cmm,
+    ];
     let mut programs = Vec::new();
     for (number, steps) in contexts().into_iter().enumerate() {
         let turn = round + number;
@@ -102,7 +110,10 @@ fn contexts() -> Vec<Vec<Step>> {
         arguments(Application::Partial(1), Unused::default()),
         arguments(Application::Over(1), Unused::default()),
         constructor(Shape { declaration: Declaration::Newtype, ..plain }, Unused::default()),
-        constructor(Shape { declaration: Declaration::Unlifted, indexed: true, ..plain }, Unused::default()),
+        constructor(
+            Shape { declaration: Declaration::Unlifted, indexed: true, ..plain },
+            Unused::default(),
+        ),
         constructor(Shape { siblings: 7, indirect: true, ..plain }, Unused::default()),
     ];
     steps.extend(Fields::ALL.map(|fields| constructor(Shape { fields, ..plain }, unused.clone())));

@@ -125,7 +125,12 @@ impl Value {
             Self::Tuple(fields) => spell_tuple(fields.iter().map(|field| field.spell(leaf))),
             Self::Sum { alternatives, chosen, payload } => {
                 let (before, after) = (*chosen, alternatives.len() - chosen - 1);
-                format!("(# {}{}{} #)", "| ".repeat(before), payload.spell(leaf), " |".repeat(after))
+                format!(
+                    "(# {}{}{} #)",
+                    "| ".repeat(before),
+                    payload.spell(leaf),
+                    " |".repeat(after)
+                )
             }
         }
     }

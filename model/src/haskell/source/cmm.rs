@@ -52,7 +52,8 @@ impl Writer<'_> {
     /// The leaves go in reverse, or a call that moved nothing would seem to work.
     pub fn primcall(&mut self, padding: u16, expression: impl Fn(&Leaf) -> String) -> String {
         let leaves: Vec<_> = self.value.visible_leaves().collect();
-        let unused = (0..padding).map(|n| Argument::new(Prim::Int, Rep::Word, &format!("u{n}"), format!("{n}#")));
+        let unused = (0..padding)
+            .map(|n| Argument::new(Prim::Int, Rep::Word, &format!("u{n}"), format!("{n}#")));
         let used = leaves.iter().rev().filter_map(|leaf| {
             let name = format!("a{}", leaf.index);
             Some(Argument::new(leaf.prim, leaf.prim.rep()?, &name, expression(leaf)))

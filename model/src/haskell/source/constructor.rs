@@ -21,10 +21,17 @@ impl Field {
 }
 
 impl Writer<'_> {
-    pub fn constructor(&mut self, reader: Callee, shape: Shape, unused: &Unused, rest: &str) -> String {
+    pub fn constructor(
+        &mut self,
+        reader: Callee,
+        shape: Shape,
+        unused: &Unused,
+        rest: &str,
+    ) -> String {
         let home = reader.side.min(self.side());
         if shape.declaration == Declaration::Newtype {
-            let name = self.definitions.haskell(home, "C", format!("newtype @ = @ {}", self.result));
+            let name =
+                self.definitions.haskell(home, "C", format!("newtype @ = @ {}", self.result));
             let read = self.reader(reader, &name, &format!("{name} held"), false, "held");
             let value = self.fresh("r");
             return case(rest, &format!("!{value}"), &format!("{read} ({name} {value}) e"));
@@ -42,10 +49,16 @@ impl Writer<'_> {
         let pattern = applied(name.clone(), patterns);
         let read = self.reader(reader, &of_type, &pattern, unused.forwarded, &parts.rebuilt);
 
-        let function = if shape.indirect && !fields.is_empty() { format!("opaque {name}") } else { name };
-        let built = applied(function, each().map(|(field, operand)| field.around(&operand.expression)));
+        let function =
+            if shape.indirect && !fields.is_empty() { format!("opaque {name}") } else { name };
+        let built =
+            applied(function, each().map(|(field, operand)| field.around(&operand.expression)));
         let stored = self.fresh("c");
-        case(rest, &parts.pattern, &case(&built, &format!("!{stored}"), &format!("{read} {stored} e")))
+        case(
+            rest,
+            &parts.pattern,
+            &case(&built, &format!("!{stored}"), &format!("{read} {stored} e")),
+        )
     }
 
     /// A function that matches its argument against `pattern`, and returns `value`.
@@ -81,9 +94,10 @@ impl Writer<'_> {
             (Some((name, wrappers)), Fields::StrictPointers) => {
                 (format!("{{-# NOUNPACK #-}} !{name}"), wrappers)
             }
-            (Some((name, wrappers)), Fields::UnpackedSums) => {
-                (format!("{{-# UNPACK #-}} !(Maybe {name})"), [wrappers, vec!["Just".into()]].concat())
-            }
+            (Some((name, wrappers)), Fields::UnpackedSums) => (
+                format!("{{-# UNPACK #-}} !(Maybe {name})"),
+                [wrappers, vec!["Just".into()]].concat(),
+            ),
         };
         Field { declared, wrappers }
     }

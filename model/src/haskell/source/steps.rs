@@ -99,7 +99,11 @@ impl Writer<'_> {
         }
         let whole = |name: fn(&Operand) -> &String, bang: &str| {
             let mut names = operands.iter().filter(|it| it.is_used).map(name).cloned();
-            if is_tuple { spell_tuple(names) } else { format!("{bang}{}", names.next().unwrap_or_default()) }
+            if is_tuple {
+                spell_tuple(names)
+            } else {
+                format!("{bang}{}", names.next().unwrap_or_default())
+            }
         };
         let (pattern, rebuilt) = (whole(|it| &it.expression, "!"), whole(|it| &it.parameter, ""));
         Parts { operands, pattern, rebuilt }
@@ -107,7 +111,8 @@ impl Writer<'_> {
 
     /// Some value of a type, written out.
     fn written(&self, of_type: &Type, number: usize) -> String {
-        Value::of(of_type, self.program, DECOY + number).spell(&mut |it| self.spelling.literal(it, "e"))
+        Value::of(of_type, self.program, DECOY + number)
+            .spell(&mut |it| self.spelling.literal(it, "e"))
     }
 
     /// The type of a function from `operands` and `e` to `result`.
@@ -160,7 +165,8 @@ impl Writer<'_> {
         let types = LIVE.into_iter().cycle().take(count.into()).map(Type::Prim).collect();
         let leaves = Value::of(&Type::Tuple(types), self.program, BYSTANDER).leaves();
         let names: Vec<_> = leaves.iter().map(|_| self.fresh("v")).collect();
-        let bind = |(leaf, name)| format!("!{name} = {};\n      ", self.spelling.computed(leaf, "e"));
+        let bind =
+            |(leaf, name)| format!("!{name} = {};\n      ", self.spelling.computed(leaf, "e"));
         let bindings: String = leaves.iter().zip(&names).map(bind).collect();
         let seen = self.spelling.seen(leaves.iter().map(|leaf| leaf.prim).zip(names));
         let expected = leaves.iter().map(|leaf| leaf.bits);
@@ -262,7 +268,8 @@ impl Writer<'_> {
             let mut body = this.pause(&parts.rebuilt);
             if unused.forwarded {
                 let ignored = parts.operands.iter().filter(|operand| !operand.is_used);
-                let ignored = ignored.map(|it| (this.spelling.of_type(&it.of_type), it.parameter.clone()));
+                let ignored =
+                    ignored.map(|it| (this.spelling.of_type(&it.of_type), it.parameter.clone()));
                 body = this.after_forwarding(ignored.collect(), &body);
             }
             match application {

@@ -23,7 +23,8 @@ pub fn needed_by<'a>(modules: impl Iterator<Item = &'a str>) -> String {
         is_kept[next] = true;
         mentioned.extend(names(paragraphs[next]));
     }
-    let kept = paragraphs.iter().zip(is_kept).filter_map(|(text, is_kept)| is_kept.then_some(*text));
+    let kept =
+        paragraphs.iter().zip(is_kept).filter_map(|(text, is_kept)| is_kept.then_some(*text));
     kept.collect::<Vec<_>>().join("\n\n") + "\n"
 }
 

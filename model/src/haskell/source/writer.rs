@@ -65,7 +65,8 @@ impl<'a> Writer<'a> {
 
     /// Defines all that the program needs, and gives its expression of type `Env -> Seen`.
     pub fn consumer(mut self) -> String {
-        let header = Header { stem: "consume", signature: "Env -> Seen".into(), parameters: "e".into() };
+        let header =
+            Header { stem: "consume", signature: "Env -> Seen".into(), parameters: "e".into() };
         let callee = Callee { side: self.program.consumer, linkage: Linkage::Unknown };
         let (name, links) = self.define(callee, header, |this| {
             let rest = this.steps(&this.program.steps);
@@ -74,7 +75,8 @@ impl<'a> Writer<'a> {
             }
             let (pattern, names) = this.leaf_pattern();
             let leaves = this.value.visible_leaves();
-            let seen = this.spelling.seen(leaves.map(|leaf| (leaf.prim, names[leaf.index].clone())));
+            let seen =
+                this.spelling.seen(leaves.map(|leaf| (leaf.prim, names[leaf.index].clone())));
             case(&rest, &pattern, &seen)
         });
         applied(name, links.into_iter().map(|link| link.argument))
@@ -188,7 +190,8 @@ impl<'a> Writer<'a> {
     }
 
     fn bound_leaf(&mut self, side: Side, leaf: &Leaf) -> String {
-        let (of_type, literal) = (self.spelling.of_prim(leaf.prim), self.spelling.literal(leaf, NO_ENV));
+        let (of_type, literal) =
+            (self.spelling.of_prim(leaf.prim), self.spelling.literal(leaf, NO_ENV));
         if leaf.prim != Prim::Lifted {
             return self.constant(side, &of_type, &literal);
         }
