@@ -33,7 +33,7 @@ pub struct Executor {
     pub(super) specialiser: Option<Specialiser>,
     runnable: [bool; Routine::COUNT],
     /// Routines that no signal can disturb, which therefore need no stepping.
-    pub(super) sheltered: [bool; Routine::COUNT],
+    sheltered: [bool; Routine::COUNT],
     /// The computed jumps that have been seen to leave the subject.
     leaving: HashSet<u64>,
     /// Where the last step was entered.
@@ -96,9 +96,7 @@ impl Memory {
     }
 
     #[inline]
-    fn set(&mut self, state: &State, words: Range<usize>) {
-        self.stack.words_mut()[words.clone()].copy_from_slice(&state.stack[words]);
-        let [a, b, c, d, spill_words, saved] = state.cells;
+    fn set_cells(&mut self, [a, b, c, d, spill_words, saved]: [u64; Cell::ALL.len()]) {
         *self.table.words_mut().last_chunk_mut().unwrap() = [a, b, c, d];
         self.thread.words_mut()[PAGE / 8 - 1] = spill_words;
         self.c_stack.words_mut()[C_STACK_BYTES / 8 - 1] = saved;
@@ -186,35 +184,42 @@ impl Executor {
     #[inline(always)]
     fn play(&mut self, case: &Case, scrutiny: Option<&Scrutiny>) -> Option<Stop> {
         let unrunnable = |step| Some(Stop { step, ending: None, was_interrupted: false });
-        let Some(mut written) = self.scene.begin(case) else { return unrunnable(0) };
+        if self.scene.begin(case, self.memory.stack.words_mut()).is_none() {
+            return unrunnable(0);
+        }
         for step in 0.. {
             let routine = self.scene.geometry().routine.index();
             if !self.runnable[routine] {
                 return unrunnable(step);
             }
-            let scrutiny = scrutiny
-                .filter(|it| it.step.map_or(!self.sheltered[routine], |wanted| wanted == step));
-            let ending = self.enter(written, scrutiny);
+            let scrutiny = scrutiny.filter(|it| match it.step {
+                Some(wanted) => wanted == step,
+                None => !self.is_sheltered(routine),
+            });
+            let ending = self.enter(scrutiny);
             let after = self.after(ending);
             if !self.scene.agrees(&after) {
                 let was_interrupted = scrutiny.is_some_and(|it| !it.interrupt_at.is_empty());
                 return Some(Stop { step, ending: Some(ending), was_interrupted });
             }
             if scrutiny.is_some() {
-                self.sheltered[routine] = self.is_sheltered();
+                let code = self.image.disassembler();
+                let mut traced = self.cpu.trace().iter().map(|boundary| boundary.address);
+                self.leaving.extend(traced.rfind(|&address| code.decode(address).is_some()));
             }
             let Some(next) = case.steps.get(step + 1) else { break };
-            let registers = self.cpu.registers();
-            written =
-                self.scene.advance(next, &registers.gprs, &registers.xmms, self.memory.cells());
+            let (registers, cells) = (self.cpu.registers(), self.memory.cells());
+            let registers = (&registers.gprs, &registers.xmms);
+            self.scene.advance(next, registers, cells, self.memory.stack.words_mut());
         }
+        self.scene.finish();
         None
     }
 
     #[inline(always)]
-    fn enter(&mut self, written: Range<usize>, scrutiny: Option<&Scrutiny>) -> Ending {
+    fn enter(&mut self, scrutiny: Option<&Scrutiny>) -> Ending {
         let before = self.scene.before();
-        self.memory.set(&before, written);
+        self.memory.set_cells(before.cells);
         self.entry = match &mut self.specialiser {
             Some(specialiser) => specialise(specialiser, &self.scene).unwrap_or(before.control),
             None => before.control,
@@ -260,18 +265,19 @@ impl Executor {
         }
     }
 
-    /// Whether all the code that the routine just traced can reach is known, and out of a signal's
-    /// way. Specialised code is new for each word, so it is never known.
-    fn is_sheltered(&mut self) -> bool {
-        let code = self.image.disassembler();
-        let mut traced = self.cpu.trace().iter().map(|boundary| boundary.address);
-        self.leaving.extend(traced.rfind(|&address| code.decode(address).is_some()));
-        let reached = code.reachable([self.entry], self.image.halt().as_slice());
-        !reached.is_empty()
-            && reached.iter().all(|(address, instruction)| {
+    /// Whether all the code that a routine can reach is known, and out of a signal's way.
+    /// Specialised code is new for each word, so it is never known.
+    fn is_sheltered(&mut self, routine: usize) -> bool {
+        if !self.sheltered[routine] && self.specialiser.is_none() {
+            let entry = self.scene.environment().info[routine];
+            let reached =
+                self.image.disassembler().reachable([entry], self.image.halt().as_slice());
+            self.sheltered[routine] = reached.iter().all(|(address, instruction)| {
                 !minds_interrupts(instruction, Cell::RED_ZONE_BYTES)
                     && (!is_computed_jump(instruction) || self.leaving.contains(address))
-            })
+            });
+        }
+        self.sheltered[routine]
     }
 }
 

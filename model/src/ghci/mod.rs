@@ -14,7 +14,7 @@
 //! | `call_info` | How the word is encoded, and which words are legal |
 //! | `types`, `flatten`, `layout` | How a Haskell type becomes registers, a spill and a word |
 //! | `frame` | What each frame has on the stack before and after |
-//! | `state`, `scene` | The x86_64 machine as a frame finds it |
+//! | `state`, `scene`, `stack` | The x86_64 machine as a frame finds it |
 //! | `oracle` | What must hold afterwards, and what is left free |
 //! | `case`, `sweep`, `generate`, `shrink` | The cases that are put to a subject |
 
@@ -28,6 +28,7 @@ mod oracle;
 mod parse;
 mod scene;
 mod shrink;
+mod stack;
 mod state;
 mod sweep;
 mod target;

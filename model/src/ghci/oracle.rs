@@ -33,8 +33,8 @@ use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
 const DIRECTION_FLAG: u64 = 1 << 10;
 const ALIGNMENT_CHECK_FLAG: u64 = 1 << 18;
 const MXCSR_CONTROL_BITS: u64 = 0xffc0;
-/// After a step, this much of the stack under it is compared. Deeper frames are compared as the
-/// sequence reaches them, which keeps a long one linear.
+/// Until the last step, this much of the stack under a step is compared. Deeper frames are compared
+/// as the sequence reaches them, which keeps a long one linear.
 const WATCHED_WORDS: usize = 64;
 const ALL: u64 = u64::MAX;
 
@@ -144,7 +144,7 @@ impl Scene {
     }
 
     /// Whether `after` keeps every rule.
-    #[inline]
+    #[inline(always)]
     pub fn agrees(&self, after: &State) -> bool {
         let mut wrong_bits = 0;
         self.require_effects(
@@ -178,7 +178,8 @@ impl Scene {
     #[inline]
     fn live_words(&self) -> Range<usize> {
         let at = self.geometry();
-        at.spill..Environment::STACK_WORDS.min(at.waiting + WATCHED_WORDS)
+        let watched = if self.is_last() { Environment::STACK_WORDS } else { WATCHED_WORDS };
+        at.spill..Environment::STACK_WORDS.min(at.waiting + watched)
     }
 
     fn live_stack(&self) -> impl Iterator<Item = Requirement> {

@@ -1,9 +1,8 @@
 //! Sets the machine up for each step of a case, as the interpreter or native code would have.
 
-use std::ops::Range;
-
 use super::case::{Cargo, Case, Slot, Step};
 use super::frame::{Exit, Frame, Role, Routine};
+use super::stack::Stack;
 use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
 use super::values::tag;
 use crate::word::Word;
@@ -21,7 +20,6 @@ const FLOAT_MODES: [(u32, u32); 2] = [(0x1f80, 0x37f), (0xffc0, 0xe7f)];
 /// Tags are numbered through the registers, then the cells, then down the stack.
 const FIRST_XMM_TAG: usize = 16;
 const FIRST_CELL_TAG: usize = 48;
-const FIRST_STACK_TAG: usize = 64;
 
 /// Where the words of one step lie, as indices into the stack.
 #[derive(Clone, Copy, Debug)]
@@ -74,10 +72,8 @@ pub struct Scene {
     registers: Registers,
     cells: [u64; Cell::ALL.len()],
     float_modes: (u32, u32),
-    stack: Vec<u64>,
-    /// The tag of each stack word from `tagged` upwards. Most cases need few.
-    tags: Vec<u64>,
-    tagged: usize,
+    stack: Stack,
+    has_fresh_registers: bool,
     steps: Vec<Geometry>,
     current: usize,
 }
@@ -106,9 +102,8 @@ impl Scene {
             registers: fresh,
             cells: [0; Cell::ALL.len()],
             float_modes: FLOAT_MODES[0],
-            stack: vec![0; TOP],
-            tags: vec![0; TOP],
-            tagged: TOP,
+            stack: Stack::new(),
+            has_fresh_registers: true,
             steps: Vec::new(),
             current: 0,
         }
@@ -133,7 +128,7 @@ impl Scene {
             control: self.environment.info[self.geometry().routine.index()],
             gprs: &self.registers.gprs,
             xmms: &self.registers.xmms,
-            stack: &self.stack,
+            stack: self.stack.words(),
             cells: self.cells,
             flags: 0,
             mxcsr: self.float_modes.0,
@@ -142,45 +137,57 @@ impl Scene {
         }
     }
 
-    /// Sets up the first step of a valid `case`, and returns the stack words that were written.
-    /// `None` means that this version has no frame for some step.
-    #[inline]
-    pub fn begin(&mut self, case: &Case) -> Option<Range<usize>> {
+    /// Sets up the first step of a valid `case`, here and on `real`, the stack on which it will
+    /// run. `None` means that this version has no frame for some step.
+    #[inline(always)]
+    pub fn begin(&mut self, case: &Case, real: &mut [u64]) -> Option<()> {
         let lowest = self.measure(case)? - DEAD_WORDS;
-        self.fill_with_tags(lowest..TOP);
-        self.registers = self.fresh;
+        self.stack.reset(lowest, real);
+        if !std::mem::replace(&mut self.has_fresh_registers, true) {
+            self.registers = self.fresh;
+        }
         self.float_modes = FLOAT_MODES[usize::from(case.unusual_float_modes)];
         self.cells = std::array::from_fn(|cell| tag(FIRST_CELL_TAG + cell));
         self.cells[Cell::HpLim as usize] = self.environment.hp;
         self.cells[Cell::CurrentTso as usize] = self.environment.tso;
         for step in 0..self.steps.len() {
-            self.lay_waiting_frame(step);
+            self.lay_waiting_frame(step, real);
         }
         self.current = self.steps.len() - 1;
-        self.lay_values(&case.steps[0]);
-        Some(lowest..TOP)
+        self.lay_values(&case.steps[0], real);
+        Some(())
     }
 
-    /// Sets up `step`, the next one, on the registers and cells that the last has left. Returns
-    /// the stack words that were written.
+    /// Sets up `step`, the next one, on the registers and cells that the last has left.
     pub fn advance(
         &mut self,
         step: &Step,
-        gprs: &[u64; 16],
-        xmms: &[[u64; 2]; 16],
+        (gprs, xmms): (&[u64; 16], &[[u64; 2]; 16]),
         cells: [u64; Cell::ALL.len()],
-    ) -> Range<usize> {
+        real: &mut [u64],
+    ) {
         self.registers = Registers { gprs: *gprs, xmms: *xmms };
+        self.has_fresh_registers = false;
         self.cells = cells;
         self.current -= 1;
-        let written = self.geometry().sp().0..self.geometry().waiting;
-        self.fill_with_tags(written.clone());
-        self.lay_values(step);
-        written
+        self.stack.retag(self.geometry().sp().0..self.geometry().waiting, real);
+        self.lay_values(step, real);
+    }
+
+    /// Notes that the subject has passed the last step, and so has left the live stack alone.
+    #[inline]
+    pub fn finish(&mut self) {
+        self.stack.trust(self.geometry().spill);
+    }
+
+    /// Whether the current step is the case's last.
+    #[inline]
+    pub(super) fn is_last(&self) -> bool {
+        self.current == 0
     }
 
     /// Places the steps, last first, and returns the lowest word that any of them uses.
-    #[inline]
+    #[inline(always)]
     fn measure(&mut self, case: &Case) -> Option<usize> {
         self.steps.clear();
         let (mut waiting, mut lowest) = (TOP - CALLER_WORDS - usize::from(case.depth), TOP);
@@ -197,20 +204,11 @@ impl Scene {
         Some(lowest)
     }
 
-    #[inline]
-    fn fill_with_tags(&mut self, words: Range<usize>) {
-        while self.tagged > words.start {
-            self.tagged -= 1;
-            self.tags[self.tagged] = tag(FIRST_STACK_TAG + TOP - self.tagged);
-        }
-        self.stack[words.clone()].copy_from_slice(&self.tags[words]);
-    }
-
-    #[inline]
-    fn lay_waiting_frame(&mut self, step: usize) {
+    #[inline(always)]
+    fn lay_waiting_frame(&mut self, step: usize, real: &mut [u64]) {
         let at = &self.steps[step];
         for (index, role) in (at.waiting..).zip(at.waiting_roles()) {
-            self.stack[index] = match role {
+            let word = match role {
                 Role::Info(_) => self.environment.info[at.routine.index()],
                 Role::CallInfo => at.cargo.call_info.0,
                 Role::Continuation => self.environment.exits[Exit::Continuation as usize],
@@ -221,23 +219,25 @@ impl Scene {
                 ),
                 _ => continue,
             };
+            self.stack.put(index, word, real);
         }
     }
 
-    #[inline]
-    fn lay_values(&mut self, step: &Step) {
+    #[inline(always)]
+    fn lay_values(&mut self, step: &Step, real: &mut [u64]) {
         let at = &self.steps[self.current];
         self.registers.gprs[Gpr::SP.index()] = self.environment.address_of(at.sp().0);
         if !at.frame.pushes() {
             for (index, role) in (at.header..).zip(at.frame.header()) {
                 if let Some(word) = header_word(role, at, &self.environment) {
-                    self.stack[index] = word;
+                    self.stack.put(index, word, real);
                 }
             }
         }
         if step.values.is_empty() {
             return;
         }
+        self.has_fresh_registers = false;
         for (&slot, &Word(value)) in &step.values {
             let place = match slot {
                 Slot::Spill(offset) => Place::Stack(at.spill + offset),
@@ -250,7 +250,7 @@ impl Scene {
             match place {
                 Place::Gpr(gpr) => self.registers.gprs[gpr.index()] = value,
                 Place::Xmm(xmm) => self.registers.xmms[usize::from(xmm)][0] = value,
-                Place::Stack(index) => self.stack[index] = value,
+                Place::Stack(index) => self.stack.put(index, value, real),
                 _ => unreachable!("values travel in registers and on the stack"),
             }
         }
