@@ -130,15 +130,6 @@ pub fn successors(instruction: &Instruction) -> impl Iterator<Item = u64> + use<
     falls_through.then(|| instruction.next_ip()).into_iter().chain(target)
 }
 
-/// Whether any of `instructions` reads or changes the stack pointer.
-pub fn use_stack_pointer<'a>(mut instructions: impl Iterator<Item = &'a Instruction>) -> bool {
-    let mut factory = InstructionInfoFactory::new();
-    instructions.any(|instruction| {
-        let used = factory.info(instruction).used_registers();
-        used.iter().any(|used| used.register().full_register() == Register::RSP)
-    })
-}
-
 /// Whether a signal could change what `instruction` does or leaves. It cannot if the stack pointer
 /// is used only to address memory above the red zone's end.
 pub fn minds_interrupts(instruction: &Instruction, red_zone: u64) -> bool {

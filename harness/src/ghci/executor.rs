@@ -239,7 +239,12 @@ impl Executor {
             interrupt_at: scrutiny.interrupt_at.clone(),
             watch: scrutiny.watch,
         };
-        self.cpu.run_stepped(&entry, stepping)
+        let specialised = self.specialiser.as_ref().filter(|_| self.entry != before.control);
+        self.cpu.run_displaced(
+            &entry,
+            stepping,
+            specialised.map_or(&self.image.code, |it| it.code()),
+        )
     }
 
     /// The machine as the last step left it. Control is nowhere unless it took an exit.

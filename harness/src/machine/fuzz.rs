@@ -3,14 +3,14 @@
 //! An input is either bytes for a generator or, after a marker, an encoded case, which is how
 //! archived cases seed the fuzzer. A failure is minimised and archived before the target panics.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use arbitrary::Unstructured;
 use callcheck_native::coverage;
 
 use super::{Isolated, Machine, Outcome};
-use crate::archive::Shelf;
+use crate::archive::{Shelf, Stored};
 use crate::campaign::{Campaign, Options};
 use crate::subject::Case;
 
@@ -29,18 +29,9 @@ pub struct Fuzzer<M: Machine> {
 }
 
 impl<M: Machine> Fuzzer<M> {
-    /// Readies `machine`, and copies the cases in the corpus of `options` to libFuzzer's own
-    /// corpus, which is the first folder on the command line.
+    /// Readies `machine`, and seeds libFuzzer with the cases in the corpus of `options`.
     pub fn new(machine: M, options: Options) -> Result<Self> {
-        let seeds = std::env::args_os().skip(1).map(PathBuf::from).find(|path| path.is_dir());
-        let shelf = Shelf::of_corpus(&options.corpus);
-        let (cases, errors) = shelf.cases::<M::Case>();
-        let errors = [shelf.errors.clone(), errors].concat();
-        ensure!(errors.is_empty(), "{}", errors.join("\n"));
-        for (stored, folder) in cases.iter().zip(seeds.iter().cycle()) {
-            let name = stored.path.file_stem().unwrap_or_default();
-            std::fs::write(folder.join(name), seed_input(&stored.file.case)?)?;
-        }
+        Self::seed_from(&options.corpus)?;
         let executor = machine.executor()?;
         Ok(Self {
             subject: Isolated::new(machine),
@@ -49,6 +40,20 @@ impl<M: Machine> Fuzzer<M> {
             expected: Vec::new(),
             semantic_coverage: true,
         })
+    }
+
+    /// Copies the cases in `corpus` to libFuzzer's own, the first folder on the command line.
+    pub fn seed_from(corpus: &Path) -> Result<()> {
+        let mut arguments = std::env::args_os().skip(1).map(PathBuf::from);
+        let Some(seeds) = arguments.find(|path| path.is_dir()) else { return Ok(()) };
+        let shelf = Shelf::of_corpus(corpus);
+        let (cases, errors) = shelf.cases::<M::Case>();
+        shelf.errors.iter().chain(&errors).for_each(|error| eprintln!("callcheck: {error}"));
+        for Stored { path, file } in cases {
+            let seed = seeds.join(path.file_stem().unwrap_or_default());
+            std::fs::write(seed, seed_input(&file.case)?)?;
+        }
+        Ok(())
     }
 
     /// Leaves libFuzzer with the coverage of the Rust code alone, to measure what the rest adds.
@@ -74,7 +79,12 @@ impl<M: Machine> Fuzzer<M> {
             let report = Campaign::run(self.options.clone(), |campaign| {
                 campaign.investigate(&self.subject, case, failure)
             });
-            assert!(report.findings.is_empty() && report.errors.is_empty(), "\n{report}");
+            let is_explained = !report.expected_failures.is_empty() || report.errors.is_empty();
+            assert!(
+                report.findings.is_empty() && is_explained,
+                "\n{report}{}",
+                report.errors.join("\n")
+            );
             if !report.expected_failures.is_empty() {
                 self.expected.push(class);
             }

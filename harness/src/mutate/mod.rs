@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use callcheck_native::disassembly::Disassembler;
-use callcheck_native::mutation::proof::{Contract, Prover};
+use callcheck_native::mutation::proof::{Contract, Prover, Reason};
 use callcheck_native::mutation::{Mutant, mutants};
 use callcheck_native::worker::{Reply, Worker};
 
-use crate::campaign::Options;
+use crate::campaign::{Options, Shard};
 use crate::interrupt;
 use crate::machine::{Machine, Outcome};
 pub use score::{Counts, Example, Fate, PartScore, Score};
@@ -38,6 +38,17 @@ pub trait Mutable: Machine {
         key: usize,
         visit: impl FnMut(&Self::Case) -> ControlFlow<()>,
     ) -> ControlFlow<()>;
+
+    /// Why `mutant` is equivalent, if that needs more than a [`Contract`] can say. The code is as
+    /// it was before the mutant.
+    fn excuse(
+        &self,
+        _executor: &mut Self::Executor,
+        _key: usize,
+        _mutant: &Mutant,
+    ) -> Option<Reason> {
+        None
+    }
 }
 
 /// Instructions that are scored together.
@@ -60,79 +71,88 @@ impl Score {
         let next = AtomicUsize::new(0);
         let bar = options.progress_bar(machine.name(), None, "mutants")?;
         let job = || {
-            let mut executor = machine.executor()?;
-            let (mut sites, mut mine) = (options.shard.select(0..).enumerate().peekable(), None);
-            let (mut site, mut examples) = (0, Vec::new());
-            for Part { name, key, mutated, routine, contract } in machine.parts(&mut executor)? {
-                let prover = Prover::new(machine.code(&executor), &routine, contract);
-                // The first site is the code as it stands, which must pass.
-                for address in [None].into_iter().chain(mutated.into_iter().map(Some)) {
-                    ensure!(!interrupt::requested(), "interrupted");
-                    let turn = sites.next_if(|&(_, wanted)| wanted == site).map(|(turn, _)| turn);
-                    site += 1;
-                    if turn
-                        != Some(*mine.get_or_insert_with(|| next.fetch_add(1, Ordering::Relaxed)))
-                    {
-                        continue;
-                    }
-                    mine = None;
-                    let Some(address) = address else {
-                        let subject = machine.name();
-                        let passes = attack(machine, &mut executor, key)?.is_none();
-                        ensure!(
-                            passes,
-                            "{name} of {subject} fails unmutated; `callcheck sweep` says how"
-                        );
-                        continue;
-                    };
-                    for mutant in mutants_at(machine.code(&executor), &prover, &routine, address) {
-                        let fate = match with_mutant(machine, &mut executor, &mutant, key)? {
-                            None => prover.excuse(&mutant).map_or(Fate::Survived, Fate::Equivalent),
-                            Some(fate) => fate,
-                        };
-                        let example = Example::new(machine.code(&executor), &mutant, fate);
-                        examples.push((site, name.clone(), example));
-                        bar.inc(1);
-                    }
+            let (mut bench, mut examples) = (Bench::new(machine)?, Vec::new());
+            let sites = bench.sites(options.shard);
+            loop {
+                ensure!(!interrupt::requested(), "interrupted");
+                let turn = next.fetch_add(1, Ordering::Relaxed);
+                let Some(&(part, address)) = sites.get(turn) else { return Ok(examples) };
+                for example in bench.try_site(part, address)? {
+                    examples.push((turn, bench.parts[part].name.clone(), example));
+                    bar.inc(1);
                 }
             }
-            Ok(examples)
         };
-        let pool = options.pool()?;
-        let all: Result<Vec<_>> = pool.broadcast(|_| job()).into_iter().collect();
+        let all: Result<Vec<_>> = options.pool()?.broadcast(|_| job()).into_iter().collect();
         let mut examples = Vec::from_iter(all?.into_iter().flatten());
-        examples.sort_by_key(|&(site, ..)| site);
-        examples
-            .into_iter()
-            .for_each(|(_, part, example)| self.add(&machine.name(), &part, example));
+        examples.sort_by_key(|&(turn, ..)| turn);
+        for (_, part, example) in examples {
+            self.add(&machine.name(), &part, example);
+        }
         Ok(())
     }
 }
 
-/// The mutants of the instruction at `address` in `routine`.
-fn mutants_at(
-    code: Disassembler,
-    prover: &Prover,
-    routine: &BTreeSet<u64>,
-    address: u64,
-) -> Vec<Mutant> {
-    let Some(instruction) = code.decode(address) else { return Vec::new() };
-    let follows = |next: &u64| routine.contains(next) && !prover.is_joined(*next, &instruction);
-    let next = Some(instruction.next_ip()).filter(follows).and_then(|next| code.decode(next));
-    mutants(code, &instruction, next.as_ref())
+/// One job's copy of the subject.
+struct Bench<'a, M: Mutable> {
+    machine: &'a M,
+    executor: M::Executor,
+    parts: Vec<Analysed>,
 }
 
-fn with_mutant<M: Mutable>(
-    machine: &M,
-    executor: &mut M::Executor,
-    mutant: &Mutant,
+struct Analysed {
+    name: String,
     key: usize,
-) -> Result<Option<Fate>> {
-    let original = machine.code(executor).bytes(mutant.address..mutant.end()).to_vec();
-    machine.patch(executor, mutant.address, &mutant.bytes)?;
-    let fate = attack(machine, executor, key);
-    machine.patch(executor, mutant.address, &original)?;
-    fate
+    mutated: Vec<u64>,
+    routine: BTreeSet<u64>,
+    prover: Prover,
+}
+
+impl<'a, M: Mutable> Bench<'a, M> {
+    fn new(machine: &'a M) -> Result<Self> {
+        let mut executor = machine.executor()?;
+        let parts = machine.parts(&mut executor)?.into_iter();
+        let analyse = |Part { name, key, mutated, routine, contract }| {
+            let prover = Prover::new(machine.code(&executor), &routine, contract);
+            Analysed { name, key, mutated, routine, prover }
+        };
+        Ok(Self { machine, parts: parts.map(analyse).collect(), executor })
+    }
+
+    /// First each part as it stands, which must pass, and then the shard's instructions.
+    fn sites(&self, shard: Shard) -> Vec<(usize, Option<u64>)> {
+        let parts = self.parts.iter().enumerate();
+        let instructions =
+            parts.flat_map(|(at, part)| part.mutated.iter().map(move |&it| (at, Some(it))));
+        (0..self.parts.len()).map(|at| (at, None)).chain(shard.select(instructions)).collect()
+    }
+
+    fn try_site(&mut self, part: usize, address: Option<u64>) -> Result<Vec<Example>> {
+        let (machine, executor) = (self.machine, &mut self.executor);
+        let Analysed { name, key, routine, prover, .. } = &self.parts[part];
+        let code = machine.code(executor);
+        let Some(instruction) = address.and_then(|address| code.decode(address)) else {
+            let (passes, subject) = (attack(machine, executor, *key)?.is_none(), machine.name());
+            ensure!(passes, "{name} of {subject} fails unmutated; `callcheck sweep` says how");
+            return Ok(Vec::new());
+        };
+        let follows = |next: &u64| routine.contains(next) && !prover.is_joined(*next, &instruction);
+        let next = Some(instruction.next_ip()).filter(follows).and_then(|next| code.decode(next));
+        let mutants = mutants(code, &instruction, next.as_ref());
+        let try_mutant = |mutant: &Mutant| {
+            let original = machine.code(executor).bytes(mutant.address..mutant.end()).to_vec();
+            machine.patch(executor, mutant.address, &mutant.bytes)?;
+            let fate = attack(machine, executor, *key)?;
+            machine.patch(executor, mutant.address, &original)?;
+            let fate = fate.unwrap_or_else(|| {
+                let reason =
+                    machine.excuse(executor, *key, mutant).or_else(|| prover.excuse(mutant));
+                reason.map_or(Fate::Survived, Fate::Equivalent)
+            });
+            Ok(Example::new(machine.code(executor), mutant, fate))
+        };
+        mutants.iter().map(try_mutant).collect()
+    }
 }
 
 /// Runs a part's cases up to the first that fails.
