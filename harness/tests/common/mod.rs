@@ -1,6 +1,8 @@
 //! Runs the `callcheck` binary as a user would.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod subjects;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +13,14 @@ use tempfile::TempDir;
 /// The root of the repository.
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// The `.toml` files in and below `folder`.
+pub fn case_files(folder: &Path) -> Vec<PathBuf> {
+    let all = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    all.map(|entry| entry.unwrap().into_path())
+        .filter(|it| it.extension() == Some("toml".as_ref()))
+        .collect()
 }
 
 /// An empty folder in which commands run.
@@ -31,6 +41,10 @@ impl Folder {
 
     pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(name)
+    }
+
+    pub fn case_files(&self) -> Vec<PathBuf> {
+        case_files(self.0.path())
     }
 
     pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {

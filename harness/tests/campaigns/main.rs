@@ -1,0 +1,7 @@
+//! The life of a finding, through each driver and through the corpus.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod corpus;
+mod drivers;
+mod reports;
