@@ -15,11 +15,12 @@ use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use callcheck_model::haskell::source::unit_of;
+use callcheck_model::haskell::source::{Stage, unit_of};
 
-/// How GHC introduces a failure of its own. The last is the bytecode linker's.
+const LINKER: &str = "GHC.ByteCode.Linker";
+/// How GHC introduces a failure of its own.
 const PANICS: [&str; 3] =
-    ["panic! (the 'impossible' happened)", "sorry! (unimplemented feature", "GHC.ByteCode.Linker"];
+    ["panic! (the 'impossible' happened)", "sorry! (unimplemented feature", LINKER];
 /// A wild program can print without end.
 const LONGEST_MESSAGE: usize = 40;
 
@@ -134,15 +135,17 @@ impl Transcript {
             .collect()
     }
 
-    /// The programs of a screening that did not compile, by position.
+    /// The programs of a screening that did not get through it, by position.
     pub fn refusals(&self) -> BTreeMap<usize, Outcome> {
-        let unit = |line: &str| unit_of(line.split_once("] Compiling ")?.1.split(' ').next()?);
-        let failed = |lines: &[String]| lines.iter().any(|line| line.contains("error:"));
-        let sections = sections(&self.lines, unit).into_iter();
-        sections
-            .filter(|(_, lines)| failed(lines))
-            .map(|(unit, lines)| (unit, refusal(lines)))
-            .collect()
+        let unit = |line: &str| {
+            let (_, rest) = line.split_once("] Compiling ").or(line.split_once("] Linking "))?;
+            Some(rest.split(' ').next().and_then(unit_of))
+        };
+        let has_failed = |line: &String| line.contains("error:") || line.contains(LINKER);
+        let failed =
+            sections(&self.lines, unit).into_iter().filter(|it| it.1.iter().any(has_failed));
+        // A module that does not compile cannot be linked either, so the first failure counts.
+        failed.rev().filter_map(|(unit, lines)| Some((unit?, refusal(lines)))).collect()
     }
 
     /// The CPU time that a batch took.
@@ -152,12 +155,17 @@ impl Transcript {
     }
 }
 
+/// The stage at which GHC printed this message.
+pub fn stage_of(message: &str) -> Stage {
+    if message.contains(LINKER) { Stage::Link } else { Stage::Compile }
+}
+
 pub fn is_proof(line: &str) -> bool {
     line.ends_with(" is bytecode") || line.ends_with(" is native code")
 }
 
-/// The lines after each heading, with the heading's number.
-fn sections(lines: &[String], heading: impl Fn(&str) -> Option<usize>) -> Vec<(usize, &[String])> {
+/// The lines after each heading, with what the heading says.
+fn sections<T>(lines: &[String], heading: impl Fn(&str) -> Option<T>) -> Vec<(T, &[String])> {
     let chunks = lines.chunk_by(|_, next| heading(next).is_none());
     chunks.filter_map(|chunk| Some((heading(&chunk[0])?, &chunk[1..]))).collect()
 }

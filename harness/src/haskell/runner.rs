@@ -6,7 +6,7 @@ use callcheck_model::haskell::{Mode, Program, Side};
 use super::causes::{Cause, Sighting};
 use super::compiler::Compiler;
 use super::judge::{Fault, Judgement, PANIC, judge};
-use super::outcome::Outcome;
+use super::outcome::{Outcome, stage_of};
 use super::session::Session;
 use super::{hunt, reproducer};
 use crate::subject::{Batch, Runner, Tally};
@@ -20,9 +20,6 @@ pub struct ProgramRunner<'a> {
     pub session: Session<'a>,
 }
 
-/// A way to get outcomes for programs. One that it does not get as far as has none.
-type Way<'a> = fn(&mut Session<'a>, &[&Program]) -> Result<Vec<Option<Outcome>>>;
-
 impl<'a> ProgramRunner<'a> {
     pub fn new(compiler: &'a Compiler) -> Self {
         Self { compiler, session: Session::new(compiler) }
@@ -33,7 +30,12 @@ impl<'a> ProgramRunner<'a> {
         self.judge_by(Session::run_together, programs)
     }
 
-    fn judge_by(&mut self, way: Way<'a>, programs: &[Program]) -> Result<Vec<Judgement>> {
+    /// `way` gives the outcomes. A program that it does not get as far as running has none.
+    fn judge_by(
+        &mut self,
+        way: impl FnOnce(&mut Session<'a>, &[&Program]) -> Result<Vec<Option<Outcome>>>,
+        programs: &[Program],
+    ) -> Result<Vec<Judgement>> {
         let adapted: Vec<_> = programs.iter().map(|it| self.compiler.dialect.adapt(it)).collect();
         let runnable: Vec<_> = adapted.iter().flatten().collect();
         let mut outcomes = way(&mut self.session, &runnable)?.into_iter();
@@ -121,9 +123,10 @@ impl<'a> ProgramRunner<'a> {
         };
         let mut judgements = Vec::new();
         if failure.kind == PANIC && !candidates.is_empty() {
-            // Compiling is enough, if it makes the original panic.
+            // Nothing needs to run, if the original panics without.
             candidates.push(program.clone());
-            judgements = self.judge_by(Session::compile_each, &candidates)?;
+            let stage = stage_of(&failure.symptom);
+            judgements = self.judge_by(|it, all| it.screen_each(all, stage), &candidates)?;
             candidates.pop();
         }
         if judgements.last().and_then(same_fault).is_none() {

@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use callcheck_model::ghci::Limit;
 use callcheck_model::haskell::Program;
-use callcheck_model::haskell::source::{Project, share_a_run};
+use callcheck_model::haskell::source::{Project, Stage, share_a_run};
 use tempfile::TempDir;
 
 use super::compiler::Compiler;
-use super::outcome::{Outcome, Transcript, is_proof};
+use super::outcome::{Outcome, Transcript, is_proof, stage_of};
 use crate::child::{Child, Event};
 
 /// Keeps GHC quiet, and deaf to the user's own configuration.
@@ -48,13 +48,15 @@ impl<'a> Session<'a> {
         programs.iter().map(run_alone).collect()
     }
 
-    /// Gives an outcome only to the programs that do not compile.
-    pub fn compile_each(&mut self, programs: &[&Program]) -> Result<Vec<Option<Outcome>>> {
+    /// Gives an outcome only to the programs that fail on the way to `stage`.
+    pub fn screen_each(
+        &mut self,
+        programs: &[&Program],
+        stage: Stage,
+    ) -> Result<Vec<Option<Outcome>>> {
         let mut outcomes = vec![None; programs.len()];
-        self.screen(
-            &mut Work { programs, outcomes: &mut outcomes },
-            &Vec::from_iter(0..programs.len()),
-        )?;
+        let all = Vec::from_iter(0..programs.len());
+        self.screen(&mut Work { programs, outcomes: &mut outcomes }, &all, stage)?;
         Ok(outcomes)
     }
 
@@ -70,15 +72,19 @@ impl<'a> Session<'a> {
         let is_doomed = |&at: &usize| {
             programs[at].limit(convention).is_some_and(|limit| limit != Limit::VectorInRegister)
         };
-        self.screen(&mut work, &Vec::from_iter(order.iter().copied().filter(is_doomed)))?;
+        self.screen(
+            &mut work,
+            &Vec::from_iter(order.iter().copied().filter(is_doomed)),
+            Stage::Compile,
+        )?;
         for share in order.chunk_by(|&one, &next| share_a_run(programs[one], programs[next])) {
-            self.resolve(&mut work, share, true)?;
+            self.resolve(&mut work, share, None)?;
         }
         Ok(outcomes)
     }
 
     /// Gives an outcome to each program of `share` that has none.
-    fn resolve(&mut self, work: &mut Work, share: &[usize], may_screen: bool) -> Result<()> {
+    fn resolve(&mut self, work: &mut Work, share: &[usize], screened: Option<Stage>) -> Result<()> {
         let share = work.unresolved(share);
         if share.is_empty() {
             return Ok(());
@@ -87,23 +93,24 @@ impl<'a> Session<'a> {
         let transcript = self.run_beside_support(&project)?;
         self.milliseconds += transcript.milliseconds();
         if work.record(&share, transcript.outcomes(&project.proofs)) {
-            return self.resolve(work, &share, may_screen);
+            return self.resolve(work, &share, screened);
         }
         if let [only] = share[..] {
             work.outcomes[only] = Some(transcript.outcome(&project.proofs));
             return Ok(());
         }
-        if may_screen && self.screen(work, &share)? {
-            return self.resolve(work, &share, false);
+        let stage = stage_of(&transcript.lines.concat());
+        if Some(stage) > screened && self.screen(work, &share, stage)? {
+            return self.resolve(work, &share, Some(stage));
         }
-        // The failure comes after compiling, as when bytecode is linked.
+        // GHC died, or fails only when it is asked to run the programs.
         let (first, second) = share.split_at(share.len() / 2);
-        self.resolve(work, first, false)?;
-        self.resolve(work, second, false)
+        self.resolve(work, first, screened.max(Some(stage)))?;
+        self.resolve(work, second, screened.max(Some(stage)))
     }
 
-    /// Finds the programs of `share` that do not compile, and says whether there were any.
-    fn screen(&mut self, work: &mut Work, share: &[usize]) -> Result<bool> {
+    /// Finds the programs of `share` that fail on the way to `stage`, and says whether any do.
+    fn screen(&mut self, work: &mut Work, share: &[usize], stage: Stage) -> Result<bool> {
         if share.is_empty() {
             return Ok(false);
         }
@@ -111,9 +118,9 @@ impl<'a> Session<'a> {
         let alike: Vec<_> =
             share.chunk_by(|&one, &next| programs[one].compiles_like(programs[next])).collect();
         let firsts: Vec<_> = alike.iter().map(|run| programs[run[0]]).collect();
-        let refusals = self
-            .run_beside_support(&Project::screening(&firsts, self.compiler.dialect))?
-            .refusals();
+        let project = Project::screening(&firsts, self.compiler.dialect, stage);
+        let mut refusals = self.run_beside_support(&project)?.refusals();
+        refusals.retain(|position, _| *position < alike.len());
         for (position, outcome) in &refusals {
             alike[*position].iter().for_each(|&at| work.outcomes[at] = Some(outcome.clone()));
         }

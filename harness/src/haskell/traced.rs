@@ -54,6 +54,14 @@ const TRACED: &[Traced] = &[
         forms: &[&[DeepStackUse, Interrupt], &[DeepStackUse, ChunkBoundary]],
         incidental: &[Frame, Continuation, LiveVariables],
     },
+    Traced {
+        name: "a top-level value of an unlifted type is linked as if it were a string",
+        ticket: Some(25636),
+        fixed_in: None,
+        symptom: "GHC.ByteCode.Linker.lookupAddr",
+        forms: &[&[UnliftedData, TypeIndex]],
+        incidental: &[],
+    },
 ];
 
 /// The traced bug of this version of GHC that a failure is a minimal form of.

@@ -36,10 +36,11 @@ pub enum Feature {
     // Their settings.
     /// The steps need about 1024 words of stack or more, which is what a resumed thunk is given.
     DeepStackUse,
-    /// They need more words than 16 bits can count.
+    /// They need more bytes than 16 bits can count.
     HugeStackUse,
     PartialApplication,
     OverApplication,
+    StrictArguments,
     UnusedOperands,
     Forwarding,
     UnliftedData,
@@ -48,6 +49,7 @@ pub enum Feature {
     UnpackedSums,
     Siblings,
     TypeIndex,
+    UnrestrictedFields,
     IndirectConstructor,
     KnownCall,
     NativeCode,
@@ -94,7 +96,7 @@ impl Features {
         features
             .add_if(program.sides().any(|side| side == Side::Library), Feature::ImportedBytecode);
         features.add_if(program.stack_words() >= 1000, Feature::DeepStackUse);
-        features.add_if(program.stack_words() >= 60_000, Feature::HugeStackUse);
+        features.add_if(program.stack_words() >= 8000, Feature::HugeStackUse);
         features.add_value(program);
         features.add_conditions(program);
         features
@@ -142,7 +144,8 @@ impl Features {
             Step::Join {} => JoinPoint,
             Step::Loop { .. } => Loop,
             Step::Recursion { .. } => Recursion,
-            Step::Arguments { application, .. } => {
+            Step::Arguments { application, strict, .. } => {
+                self.add_if(strict, StrictArguments);
                 self.add_if(matches!(application, Application::Partial(_)), PartialApplication);
                 self.add_if(matches!(application, Application::Over(_)), OverApplication);
                 Arguments
@@ -169,6 +172,7 @@ impl Features {
         self.add_if(shape.fields == Fields::UnpackedSums, Feature::UnpackedSums);
         self.add_if(shape.siblings > 0, Feature::Siblings);
         self.add_if(shape.indexed, Feature::TypeIndex);
+        self.add_if(shape.unrestricted, Feature::UnrestrictedFields);
         self.add_if(shape.indirect, Feature::IndirectConstructor);
     }
 

@@ -13,7 +13,6 @@ use super::step::{
 use super::value::Value;
 use crate::ghci::{Element, Prim, Type, Vector, Version, emittable_tuples};
 
-const MOST_STEPS: usize = 5;
 const DEEPEST_TYPE: usize = 3;
 /// A frame of several chunks gets a chunk of its own at any depth, and is slow to fill.
 const LARGEST_SWEPT: usize = 3 * 4096;
@@ -55,6 +54,10 @@ pub struct Mix {
     /// Of a hundred programs, how many have a vector.
     vectors: u8,
     widest: u16,
+    /// The most steps, apart from a last call.
+    longest: usize,
+    /// Of a hundred programs, how many end in that call.
+    last_calls: u8,
 }
 
 impl Mix {
@@ -74,8 +77,12 @@ impl Mix {
             steps: some_of(rng, &STEP_MAKERS),
             tuples: pick(rng, &[0, 10, 25]),
             sums: pick(rng, &[0, 0, 15, 40]),
-            vectors: if dialect.makes_object_code(mode) { 0 } else { 4 },
-            widest: pick(rng, &[3, 8, 8, 20, 20, 90]),
+            vectors: if dialect.makes_object_code(mode) { 0 } else { 6 },
+            // Wide types are slow to compile, and one past the limit on spills costs a run of GHC.
+            widest: if rng.u8(..16) == 0 { 100 } else { pick(rng, &[3, 3, 8, 8, 8, 20, 20, 68]) },
+            // A short way lets the optimiser see the source from the other end.
+            longest: pick(rng, &[1, 2, 5, 5]),
+            last_calls: pick(rng, &[20, 70]),
         }
     }
 
@@ -101,29 +108,19 @@ impl Mix {
             variant: rng.usize(..Value::variants(&result)) as u16,
             rotation: rng.u8(..),
             extremes: rng.u8(..8) == 0,
-            pointers: pick(
-                rng,
-                &[
-                    Pointers::Boxes,
-                    Pointers::Constructors,
-                    Pointers::Constructors,
-                    Pointers::Functions,
-                ],
-            ),
+            pointers: if rng.u8(..4) == 0 {
+                Pointers::Constructors
+            } else {
+                pick(rng, &Pointers::ALL)
+            },
             mode: self.mode,
             ..Program::of(result)
         };
         if !has_vector(&program.result) {
-            let side = pick(rng, &Side::ALL);
-            let (bindings, constant) = (Source::Bindings(side), Source::Constant(side));
-            let usual = [Source::Literals, Source::RunTime];
-            program.source = pick(
-                rng,
-                &[&usual[..], &usual, &[bindings, bindings, constant, Source::Cmm]].concat(),
-            );
+            program.source = any_source(rng);
             program.consumer = any_side(rng);
         }
-        for _ in 0..rng.usize(1..=MOST_STEPS) {
+        for _ in 0..rng.usize(1..=self.longest) {
             let is_call = rng.u8(..4) == 0;
             let step = if is_call {
                 Step::Call(any_callee(rng))
@@ -132,7 +129,7 @@ impl Mix {
             };
             add_if_valid(&mut program, step);
         }
-        if rng.u8(..3) > 0 {
+        if rng.u8(..100) < self.last_calls {
             add_if_valid(&mut program, Step::Call(any_callee(rng)));
         }
         program
@@ -184,7 +181,12 @@ impl Mix {
             rng,
             &[Application::Saturated, Application::Partial(count), Application::Over(count)],
         );
-        Step::Arguments { callee: any_callee(rng), application, unused: self.unused(rng) }
+        Step::Arguments {
+            callee: any_callee(rng),
+            application,
+            strict: rng.bool(),
+            unused: self.unused(rng),
+        }
     }
 
     fn constructor(&self, rng: &mut Rng) -> Step {
@@ -194,7 +196,8 @@ impl Mix {
             fields: pick(rng, &Fields::ALL),
             siblings: pick(rng, &[0, 0, 0, 1, 5, 6, 9]),
             indexed: rng.u8(..4) == 0,
-            indirect: rng.u8(..4) == 0,
+            unrestricted: rng.bool(),
+            indirect: rng.u8(..3) == 0,
         };
         Step::Constructor { reader: any_callee(rng), shape, unused: self.unused(rng) }
     }
@@ -204,6 +207,17 @@ fn add_if_valid(program: &mut Program, step: Step) {
     program.steps.push(step);
     if program.validate().is_err() {
         program.steps.pop();
+    }
+}
+
+fn any_source(rng: &mut Rng) -> Source {
+    let side = pick(rng, &[Side::Native, Side::Library, Side::Library, Side::Bytecode]);
+    match rng.u8(..10) {
+        0..2 => Source::Literals,
+        2..4 => Source::RunTime,
+        4..8 => Source::Bindings(side),
+        8 => Source::Constant(side),
+        _ => Source::Cmm,
     }
 }
 

@@ -43,7 +43,7 @@ merge_fields!(Program: result, mode, steps;
     variant, rotation, extremes, pointers, source, consumer, weather);
 merge_fields!(Mode: ; loader, optimised, native_optimised);
 merge_fields!(Callee: ; side, linkage);
-merge_fields!(Shape: ; declaration, fields, siblings, indexed, indirect);
+merge_fields!(Shape: ; declaration, fields, siblings, indexed, unrestricted, indirect);
 merge_fields!(Unused: types; forwarded);
 
 impl Program {
@@ -59,12 +59,23 @@ impl Merge for Step {
         match (self, first, second) {
             (Call(base), Call(first), Call(second)) => Call(base.merge(first, second)),
             (
-                Arguments { callee, application, unused },
-                Arguments { callee: callee1, application: application1, unused: unused1 },
-                Arguments { callee: callee2, application: application2, unused: unused2 },
+                Arguments { callee, application, strict, unused },
+                Arguments {
+                    callee: callee1,
+                    application: application1,
+                    strict: strict1,
+                    unused: unused1,
+                },
+                Arguments {
+                    callee: callee2,
+                    application: application2,
+                    strict: strict2,
+                    unused: unused2,
+                },
             ) => Arguments {
                 callee: callee.merge(callee1, callee2),
                 application: either(application, application1, application2),
+                strict: either(strict, strict1, strict2),
                 unused: unused.merge(unused1, unused2),
             },
             (

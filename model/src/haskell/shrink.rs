@@ -116,11 +116,16 @@ impl Step {
     fn smaller(&self) -> Vec<Self> {
         let mut smaller = Vec::from_iter(self.callee().map(Self::Call));
         match self.clone() {
-            Self::Arguments { callee, application, unused } => {
-                let with = |application, unused| Self::Arguments { callee, application, unused };
-                smaller.push(with(Application::Saturated, Unused::default()));
-                smaller.push(with(Application::Saturated, unused.clone()));
-                smaller.extend(unused.smaller().map(|unused| with(application, unused)));
+            Self::Arguments { callee, application, strict, unused } => {
+                let with = |application, strict, unused| Self::Arguments {
+                    callee,
+                    application,
+                    strict,
+                    unused,
+                };
+                smaller.push(with(Application::Saturated, strict, unused.clone()));
+                smaller.push(with(application, false, unused.clone()));
+                smaller.extend(unused.smaller().map(|unused| with(application, strict, unused)));
             }
             Self::Constructor { reader, shape, unused } => {
                 let with = |shape, unused| Self::Constructor { reader, shape, unused };
@@ -171,6 +176,7 @@ impl Shape {
             Self { siblings: 0, ..self },
             Self { siblings: self.siblings.min(1), ..self },
             Self { indexed: false, ..self },
+            Self { unrestricted: false, ..self },
             Self { indirect: false, ..self },
         ]
         .into_iter()

@@ -15,7 +15,7 @@ pub enum Step {
     Call(Callee),
     /// Takes the value apart completely, and builds it again.
     Rebuild {},
-    /// Matches the value's numbers against literals.
+    /// Matches the value's numbers and constructors against literals.
     Switch {},
     /// Keeps variables of every representation alive across the rest.
     Live {
@@ -52,6 +52,9 @@ pub enum Step {
         /// How it is applied.
         #[serde(default, skip_serializing_if = "is_default")]
         application: Application,
+        /// Whether it matches them against their known values, which makes it strict in them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        strict: bool,
         /// Further arguments.
         #[serde(default, skip_serializing_if = "is_default")]
         unused: Unused,
@@ -171,6 +174,9 @@ pub struct Shape {
     /// Whether it fixes a type index, so that it has a wrapper and holds a coercion.
     #[serde(skip_serializing_if = "is_default")]
     pub indexed: bool,
+    /// Whether its fields are unrestricted, where those of an ordinary constructor are linear.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unrestricted: bool,
     /// Whether it is applied as an unknown function.
     #[serde(skip_serializing_if = "is_default")]
     pub indirect: bool,

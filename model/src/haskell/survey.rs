@@ -87,7 +87,12 @@ fn contexts() -> Vec<Vec<Step>> {
     let known = Callee { linkage: Linkage::Known, ..Callee::default() };
     let types = [Prim::Word8, Prim::Lifted, Prim::Unlifted].map(Type::Prim).to_vec();
     let unused = Unused { types, forwarded: true };
-    let arguments = |application, unused| Step::Arguments { callee: known, application, unused };
+    let arguments = |application, strict, unused| Step::Arguments {
+        callee: known,
+        application,
+        strict,
+        unused,
+    };
     let constructor = |shape, unused| Step::Constructor { reader: known, shape, unused };
     let plain = Shape::default();
 
@@ -106,15 +111,18 @@ fn contexts() -> Vec<Vec<Step>> {
         Step::Primcall { padding: 3 },
         Step::Frame { slabs: 5 },
         Step::Continuation { slabs: 5 },
-        arguments(Application::Saturated, unused.clone()),
-        arguments(Application::Partial(1), Unused::default()),
-        arguments(Application::Over(1), Unused::default()),
+        arguments(Application::Saturated, true, unused.clone()),
+        arguments(Application::Partial(1), false, Unused::default()),
+        arguments(Application::Over(1), false, Unused::default()),
         constructor(Shape { declaration: Declaration::Newtype, ..plain }, Unused::default()),
         constructor(
             Shape { declaration: Declaration::Unlifted, indexed: true, ..plain },
             Unused::default(),
         ),
-        constructor(Shape { siblings: 7, indirect: true, ..plain }, Unused::default()),
+        constructor(
+            Shape { siblings: 7, unrestricted: true, indirect: true, ..plain },
+            Unused::default(),
+        ),
     ];
     steps.extend(Fields::ALL.map(|fields| constructor(Shape { fields, ..plain }, unused.clone())));
     // An escape needs frames to leave, so it goes round a step that makes one.

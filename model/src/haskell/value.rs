@@ -95,6 +95,12 @@ impl Value {
         }
     }
 
+    /// The part at this position, if it is a leaf.
+    pub(super) fn part_as_leaf(&self, at: usize) -> Option<Leaf> {
+        let part = if let Self::Tuple(fields) = self { fields.get(at)? } else { self };
+        if let Self::Leaf(leaf) = part { Some(*leaf) } else { None }
+    }
+
     /// The leaves whose bits a program can report. Bytecode has no way to look into a vector.
     pub fn visible_leaves(&self) -> impl Iterator<Item = Leaf> + use<> {
         self.leaves().into_iter().filter(|leaf| !matches!(leaf.prim, Prim::State | Prim::Vector(_)))

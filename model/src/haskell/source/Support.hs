@@ -101,21 +101,25 @@ byInterrupt env body = unsafePerformIO resume
     resume = onNewThread (stackDepth env) (evaluate suspended) >>= either again return
     again problem = maybe (throwIO problem) (\Escape -> resume) (fromException problem)
 
--- No continuation can be captured across a thunk. The program carries on if one is in the way.
+-- The frames go back a little deeper than they were. None can be captured across a thunk, and the
+-- program carries on if one is in the way.
 byControl :: Env -> (Env -> a) -> a
 byControl env body = unsafePerformIO $ IO $ \s -> case newPromptTag# s of
   (# s, tag #) ->
-    let capture = IO (control0# tag (\k -> prompt# tag (k (unIO (return ())))))
+    let capture = IO (control0# tag (\k -> prompt# tag (unIO (deeper (IO (k (unIO (return ()))))))))
         tolerant = capture `catch` \(_ :: SomeException) -> return ()
      in prompt# tag (\s -> case body env {atPause = tolerant >> atPause env} of !x -> (# s, x #)) s
+  where
+    deeper action = newEmptyMVar >>= \result -> atDepth 100 (action >>= putMVar result) >> takeMVar result
 
--- The values that arrived.
+-- The values that arrived. Native code trusts the pointer tag in a strict field.
 data Seen
   = End
   | SeeInt Int# Seen | SeeWord Word# Seen | SeeInt64 Int64# Seen | SeeWord64 Word64# Seen
   | SeeInt32 Int32# Seen | SeeWord32 Word32# Seen | SeeInt16 Int16# Seen | SeeWord16 Word16# Seen
   | SeeInt8 Int8# Seen | SeeWord8 Word8# Seen | SeeDouble Double# Seen | SeeFloat Float# Seen
   | SeeChar Char# Seen | SeeAddr Addr# Seen | SeeString Addr# Seen
+  | SeeSoft !Soft Seen
   | forall a. SeeLifted (a -> Word) a Seen
   | forall (a :: UnliftedType). SeeUnlifted (a -> Word) a Seen
 
@@ -137,6 +141,7 @@ bitsOf seen = case seen of
   SeeChar x rest -> number 64 (I# (ord# x)) rest
   SeeAddr x rest -> number 64 (I# (addr2Int# x)) rest
   SeeString x rest -> number 64 (W# (indexWordOffAddr# x 0#)) rest
+  SeeSoft x rest -> number 64 (case x of {Soft2 -> 2; Soft9 -> 9; _ -> peekSoft x}) rest
   SeeLifted peek x rest -> number 64 (peek x) rest
   SeeUnlifted peek x rest -> number 64 (peek x) rest
   where

@@ -47,7 +47,11 @@ impl Writer<'_> {
         });
         let of_type = applied(name.clone(), shape.indexed.then(|| "()".to_owned()));
         let pattern = applied(name.clone(), patterns);
-        let read = self.reader(reader, &of_type, &pattern, unused.forwarded, &parts.rebuilt);
+        let value = match shape.fields {
+            Fields::Bare => parts.rebuilt.clone(),
+            _ => self.after_matching(&parts, parts.rebuilt.clone()),
+        };
+        let read = self.reader(reader, &of_type, &pattern, unused.forwarded, &value);
 
         let function =
             if shape.indirect && !fields.is_empty() { format!("opaque {name}") } else { name };
@@ -108,6 +112,8 @@ fn declaration(shape: Shape, fields: &[Field]) -> String {
     let kind = if shape.declaration == Declaration::Unlifted { " :: UnliftedType" } else { "" };
     let siblings: String =
         (0..shape.siblings).map(|number| format!("  @_{number} :: @{parameter}\n")).collect();
-    let fields: String = fields.iter().map(|field| format!("{} -> ", field.declared)).collect();
+    let arrow = if shape.unrestricted { "->" } else { "%1 ->" };
+    let fields: String =
+        fields.iter().map(|field| format!("{} {arrow} ", field.declared)).collect();
     format!("data @{parameter}{kind} where\n{siblings}  @ :: {fields}@{index}")
 }

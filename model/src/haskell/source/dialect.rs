@@ -3,8 +3,8 @@
 use crate::haskell::program::has_vector;
 use crate::haskell::{Loader, Mode, Program, Side};
 
-const EXTENSIONS: &str = "GADTs, GHCForeignImportPrim, MagicHash, UnboxedSums, UnboxedTuples,
-             UnliftedDatatypes, UnliftedFFITypes, UnliftedNewtypes";
+const EXTENSIONS: &str = "GADTs, GHCForeignImportPrim, LinearTypes, MagicHash, UnboxedSums,
+             UnboxedTuples, UnliftedDatatypes, UnliftedFFITypes, UnliftedNewtypes";
 
 const BOTH_KINDS_OF_CODE: &str = "-fobject-code -fbyte-code-and-object-code";
 
@@ -66,6 +66,11 @@ impl Dialect {
             Loader::Breakpoints => false,
             Loader::WithObjectCode | Loader::Splice | Loader::Interface => true,
         }
+    }
+
+    /// The option that makes object code of the kind that it can load.
+    pub(super) fn way(self) -> &'static str {
+        if self.dynamic { "-dynamic" } else { "" }
     }
 
     /// The mode is in the files and not on the command line, so `Support` is compiled only once.

@@ -70,8 +70,11 @@ impl Spelling {
 
     /// The leaf as a pattern, if there is one. GHC has none for a float.
     pub fn pattern(self, leaf: &Leaf) -> Option<String> {
-        let is_float = matches!(leaf.prim, Prim::Float | Prim::Double);
-        self.number(leaf).filter(|_| !is_float)
+        match (leaf.prim, self.object(leaf.prim)) {
+            (Prim::Float | Prim::Double, _) => None,
+            (_, Some((_, "Box" | "Soft" | "Hard"))) => Some(self.literal(leaf, "")),
+            _ => self.number(leaf),
+        }
     }
 
     /// The leaf as one token, if there is one.
@@ -115,6 +118,7 @@ impl Spelling {
         let (mut text, mut count) = (String::new(), 0);
         for (prim, name) in variables {
             text += &match self.object(prim) {
+                Some((_, "Soft")) => format!("(SeeSoft {name} "),
                 Some((_, stem)) => format!("(See{prim:?} peek{stem} {name} "),
                 None if self.is_string(prim) => format!("(SeeString {name} "),
                 None => format!("(See{prim:?} {name} "),

@@ -31,6 +31,15 @@ import Main (main)
 $(runIO main >> return [])
 ";
 
+/// How far a [screening](Project::screening) takes its programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// To bytecode and object code.
+    Compile,
+    /// On through the bytecode linker.
+    Link,
+}
+
 /// Source files, with the way to run them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Project {
@@ -82,18 +91,34 @@ impl Project {
         Self::runnable(&definitions, loader, dialect, "import Serve\n", &main)
     }
 
-    /// Compiles each program in modules of its own, which [`unit_of`] maps to its position, and
-    /// runs nothing. GHC goes on after a panic, so one run finds every program that causes one.
-    pub fn screening(programs: &[&Program], dialect: Dialect) -> Self {
+    /// Takes each program to `stage` in modules of its own, which [`unit_of`] maps to its position,
+    /// and runs nothing. GHC goes on after a panic, so one run finds every program that causes one.
+    pub fn screening(programs: &[&Program], dialect: Dialect, stage: Stage) -> Self {
         let mut definitions = Definitions::default();
         for program in programs {
             definitions.begin_unit(program.mode);
             entry(program, dialect, &mut definitions);
         }
-        let files = definitions.haskell_files(dialect);
-        let mut command = words("-v1 -fkeep-going -fprefer-byte-code -e ()");
-        command.extend(files.iter().map(|(name, _)| name.clone()));
-        Self { files, commands: vec![command], proofs: Vec::new() }
+        let mut project = Self { files: definitions.haskell_files(dialect), ..Self::default() };
+        let names: Vec<_> = project.files.iter().map(|(name, _)| name.as_str()).collect();
+        let (mut script, mut objects) = (format!(":load {}\n", names.join(" ")), "");
+        if stage == Stage::Link {
+            objects = project.add_cmm(&definitions, dialect);
+            script += &linking_script(&definitions);
+        }
+        project.files.push(("screen.ghci".into(), script));
+        project.commands.push(words(&format!(
+            "-v1 -fkeep-going -fprefer-byte-code -ghci-script screen.ghci {objects} -e ()"
+        )));
+        project
+    }
+
+    /// Adds the Cmm file, if there is one, and gives the name of its object file.
+    fn add_cmm(&mut self, definitions: &Definitions, dialect: Dialect) -> &'static str {
+        let Some(text) = definitions.cmm() else { return "" };
+        self.files.push(("Prim.cmm".into(), text));
+        self.commands.push(words(&format!("-c {} -fPIC Prim.cmm -o Prim.o", dialect.way())));
+        "Prim.o"
     }
 
     fn runnable(
@@ -111,33 +136,41 @@ impl Project {
             each(|module| format!("import {module}\n")),
             each(|module| format!("  describe \"{module}\" witness{module}\n")),
         );
-        let mut files = definitions.haskell_files(dialect);
-        files.push(("Main.hs".into(), main));
-
-        let dynamic = if dialect.dynamic { "-dynamic" } else { "" };
-        let mut commands = Vec::new();
-        let mut objects = "";
-        if let Some(text) = definitions.cmm() {
-            files.push(("Prim.cmm".into(), text));
-            commands.push(format!("-c {dynamic} -fPIC Prim.cmm -o Prim.o"));
-            objects = "Prim.o";
-        }
-        let make = format!("--make {dynamic} -no-link -fprefer-byte-code {objects}");
+        let mut project = Self {
+            files: definitions.haskell_files(dialect),
+            commands: Vec::new(),
+            proofs: definitions.modules().map(proof).collect(),
+        };
+        project.files.push(("Main.hs".into(), main));
+        let objects = project.add_cmm(definitions, dialect);
+        let make = format!("--make {} -no-link -fprefer-byte-code {objects}", dialect.way());
         if loader == Loader::Interface {
-            commands.push(format!("{make} Main.hs"));
+            project.commands.push(words(&format!("{make} Main.hs")));
         }
         if loader.is_splice() {
-            files.push(("Splice.hs".into(), SPLICE.into()));
-            commands.push(format!("{make} Splice.hs"));
+            project.files.push(("Splice.hs".into(), SPLICE.into()));
+            project.commands.push(words(&format!("{make} Splice.hs")));
         } else {
-            commands.push(format!("-fprefer-byte-code {objects} Main.hs -e main"));
+            project.commands.push(words(&format!("-fprefer-byte-code {objects} Main.hs -e main")));
         }
-        Self {
-            files,
-            commands: commands.iter().map(|command| words(command)).collect(),
-            proofs: definitions.modules().map(proof).collect(),
-        }
+        project
     }
+}
+
+/// GHCi commands that link each bytecode module under a heading. Object code goes first and all
+/// at once, since each time takes a run of the system's linker.
+fn linking_script(definitions: &Definitions) -> String {
+    let witness = |module| format!("{module}.witness{module}");
+    let (native, bytecode): (Vec<_>, Vec<_>) =
+        definitions.modules().partition(|module| module.side == Side::Native);
+    let objects: Vec<_> = native.into_iter().map(witness).collect();
+    let link =
+        |module| format!("Prelude.putStrLn \"[] Linking {module}\"\n{} ()\n", witness(module));
+    let links: String = bytecode.into_iter().map(link).collect();
+    format!(
+        "Prelude.putStrLn \"[] Linking objects\"\nPrelude.length [{}]\n{links}",
+        objects.join(", ")
+    )
 }
 
 /// Whether the same commands run both programs.

@@ -27,6 +27,8 @@ pub struct Operand {
     /// What the callee calls it.
     pub parameter: String,
     pub is_used: bool,
+    /// Its value, if it is one leaf of the one that the program carries.
+    pub leaf: Option<Leaf>,
 }
 
 /// The value, taken apart one level.
@@ -64,8 +66,8 @@ impl Writer<'_> {
             Step::Join {} => self.join(&rest),
             Step::Loop { turns } => self.tail_loop(turns, &rest),
             Step::Recursion { depth } => self.recursion(depth, &rest),
-            Step::Arguments { callee, application, ref unused } => {
-                self.arguments(callee, application, unused, &rest)
+            Step::Arguments { callee, application, strict, ref unused } => {
+                self.arguments(callee, application, strict, unused, &rest)
             }
             Step::Constructor { reader, shape, ref unused } => {
                 self.constructor(reader, shape, unused, &rest)
@@ -94,7 +96,8 @@ impl Writer<'_> {
                 let Some(of_type) = of_type.cloned() else { continue };
                 let expression = if is_used { self.fresh("x") } else { self.written(&of_type, at) };
                 let parameter = format!("p{}", operands.len());
-                operands.push(Operand { of_type, expression, parameter, is_used });
+                let leaf = self.value.part_as_leaf(at).filter(|_| is_used);
+                operands.push(Operand { of_type, expression, parameter, is_used, leaf });
             }
         }
         let whole = |name: fn(&Operand) -> &String, bang: &str| {
@@ -250,6 +253,7 @@ impl Writer<'_> {
         &mut self,
         callee: Callee,
         application: Application,
+        strict: bool,
         unused: &Unused,
         rest: &str,
     ) -> String {
@@ -266,6 +270,9 @@ impl Writer<'_> {
         let header = Header { stem: "receive", signature, parameters: taken };
         let function = self.function(callee, header, |this| {
             let mut body = this.pause(&parts.rebuilt);
+            if strict {
+                body = this.after_matching(&parts, body);
+            }
             if unused.forwarded {
                 let ignored = parts.operands.iter().filter(|operand| !operand.is_used);
                 let ignored =
@@ -286,6 +293,16 @@ impl Writer<'_> {
             applied(function, parts.expressions()) + " e"
         };
         case(rest, &parts.pattern, &call)
+    }
+
+    /// `next` after matching the parameters that are leaves against their values.
+    pub fn after_matching(&self, parts: &Parts, next: String) -> String {
+        parts.operands.iter().rfold(next, |next, operand| {
+            match operand.leaf.and_then(|leaf| self.spelling.pattern(&leaf)) {
+                Some(pattern) => case(&operand.parameter, &pattern, &next),
+                None => next,
+            }
+        })
     }
 
     /// `next` after a call that pauses and ignores `arguments`, each a type and a variable.
