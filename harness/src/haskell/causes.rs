@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use callcheck_model::haskell::{Features, Program};
 
-use super::judge::{Fault, GOES_WRONG};
+use super::judge::{Fault, is_panic};
 use super::traced::{self, Traced};
 
 /// Steering by fewer features than this would leave out too many programs.
@@ -65,7 +65,7 @@ impl Causes {
     pub fn widen(&self, sighting: &Sighting) {
         let mut confirmed = self.confirmed.lock().unwrap();
         let is_same_panic =
-            |it: &&mut Sighting| it.symptom == sighting.symptom && it.symptom != GOES_WRONG;
+            |it: &&mut Sighting| it.symptom == sighting.symptom && is_panic(&it.symptom);
         for known in confirmed.iter_mut().filter(is_same_panic) {
             let common = known.features.shared_with(&sighting.features);
             if common.count() >= FEWEST_AVOIDED {
@@ -81,10 +81,8 @@ impl Causes {
         let simplest = simpler.min_by_key(|it| it.features.count()).unwrap_or(sighting);
         let name = match self.traced(simplest) {
             Some(bug) => return Cause { name: bug.name.to_owned(), label: Some(bug.label()) },
-            None if simplest.symptom == GOES_WRONG => {
-                format!("{GOES_WRONG}: {}", simplest.features)
-            }
-            None => simplest.symptom.clone(),
+            None if is_panic(&simplest.symptom) => simplest.symptom.clone(),
+            None => format!("{}: {}", simplest.symptom, simplest.features),
         };
         Cause { name, label: None }
     }

@@ -8,8 +8,10 @@ use callcheck_native::process::signal_name;
 
 use super::outcome::{Observation, Observed, Outcome};
 
-/// The symptom of every fault but a panic: a stray word can go wrong in any way.
+/// The symptom of most faults at run time: a stray word can go wrong in any way.
 pub const GOES_WRONG: &str = "goes wrong when run";
+/// No program needs a hundredth of the stack that GHC allows.
+pub const STACK_OVERFLOW: &str = "stack overflow";
 pub const PANIC: &str = "compiler-panic";
 /// How many wrong words a failure lists.
 const MOST_ROWS: usize = 8;
@@ -58,6 +60,11 @@ pub fn judge(program: &Program, outcome: Outcome, convention: Version) -> Judgem
     }
 }
 
+/// Whether a symptom is a panic's, which tells its bug from others without help from the program.
+pub fn is_panic(symptom: &str) -> bool {
+    ![GOES_WRONG, STACK_OVERFLOW].contains(&symptom)
+}
+
 /// Part of what GHC says when it reaches `limit`.
 fn refusal_for(limit: Limit) -> &'static str {
     match limit {
@@ -85,9 +92,17 @@ impl Fault {
         }
     }
 
-    /// What tells one panic from another.
+    /// What a simpler program must still show. For a panic, that is the start of its message.
     pub fn symptom(&self) -> String {
-        let Self::Panic(message) = self else { return GOES_WRONG.to_owned() };
+        let message = match self {
+            Self::Panic(message) => message,
+            Self::Wrong(Observation { result: Observed::Raised(text), .. })
+                if text == STACK_OVERFLOW =>
+            {
+                return STACK_OVERFLOW.to_owned();
+            }
+            _ => return GOES_WRONG.to_owned(),
+        };
         let mut lines = message.lines();
         let headline =
             lines.clone().position(|line| line.starts_with("GHC version")).map_or(0, |at| at + 1);

@@ -6,12 +6,12 @@
 use callcheck_model::haskell::Feature::{self, *};
 use callcheck_model::haskell::Features;
 
-use super::judge::GOES_WRONG;
+use super::judge::{GOES_WRONG, STACK_OVERFLOW, is_panic};
 
 pub struct Traced {
     pub name: &'static str,
     ticket: Option<u32>,
-    /// The first release without it, if one is known.
+    /// The first release that is known not to have it.
     fixed_in: Option<[u32; 3]>,
     /// How its symptom begins.
     symptom: &'static str,
@@ -52,7 +52,7 @@ const TRACED: &[Traced] = &[
         fixed_in: None,
         symptom: GOES_WRONG,
         forms: &[&[DeepStackUse, Interrupt], &[DeepStackUse, ChunkBoundary]],
-        incidental: &[Frame, Continuation, LiveVariables],
+        incidental: &[Frame, Continuation, LiveVariables, SeveralDeepFrames, HugeStackUse],
     },
     Traced {
         name: "a top-level value of an unlifted type is linked as if it were a string",
@@ -61,6 +61,71 @@ const TRACED: &[Traced] = &[
         symptom: "GHC.ByteCode.Linker.lookupAddr",
         forms: &[&[UnliftedData, TypeIndex]],
         incidental: &[],
+    },
+    Traced {
+        name: "the filler for an unused pointer is null",
+        ticket: None,
+        fixed_in: None,
+        symptom: GOES_WRONG,
+        forms: &[&[UnusedOperands, KnownCall, MajorCollection, OptimisedBytecode]],
+        incidental: &[
+            Arguments,
+            Constructor,
+            Forwarding,
+            StrictFields,
+            LiftedPointer,
+            UnliftedPointer,
+            Collection,
+            Breakpoints,
+        ],
+    },
+    Traced {
+        name: "a case with one alternative reads a sum's tag as its payload",
+        ticket: None,
+        fixed_in: None,
+        symptom: GOES_WRONG,
+        forms: &[&[Sum, KnownCall, Breakpoints, OptimisedBytecode]],
+        incidental: &[],
+    },
+    Traced {
+        name: "a constructor imported from bytecode is taken to be evaluated",
+        ticket: None,
+        fixed_in: None,
+        symptom: GOES_WRONG,
+        forms: &[&[LiftedPointer, ImportedBytecode, WithObjectCode, OptimisedBytecode]],
+        incidental: &[
+            TopLevelBindings,
+            ConstructorPointers,
+            Constructor,
+            StrictFields,
+            KnownCall,
+            NativeCode,
+            OptimisedNativeCode,
+        ],
+    },
+    Traced {
+        name: "a constructor that is used as a function is built without its fields",
+        ticket: Some(23973),
+        fixed_in: None,
+        symptom: GOES_WRONG,
+        forms: &[&[UnrestrictedFields, IndirectConstructor]],
+        incidental: &[Constructor],
+    },
+    Traced {
+        name: "the offset of a narrow variable has only 16 bits, and counts bytes",
+        ticket: None,
+        fixed_in: Some([9, 10, 3]),
+        symptom: "stack depth overflow",
+        forms: &[&[HugeStackUse]],
+        incidental: &[],
+    },
+    Traced {
+        name: "a frame of over half a chunk keeps the stack from growing",
+        ticket: None,
+        fixed_in: None,
+        symptom: STACK_OVERFLOW,
+        forms: &[&[SeveralDeepFrames]],
+        incidental: &[Frame, Continuation, LiveVariables, DeepStackUse, HugeStackUse],
     },
 ];
 
@@ -71,8 +136,7 @@ pub fn find(version: &[u32], symptom: &str, features: &Features) -> Option<&'sta
         bug.fixed_in.is_none_or(|fixed| *version < fixed[..])
             && symptom.starts_with(bug.symptom)
             && bug.forms().any(|form| features.includes(&form))
-            // A panic's message already tells it from others.
-            && (bug.symptom != GOES_WRONG || Features::from_iter(allowed).includes(features))
+            && (is_panic(symptom) || Features::from_iter(allowed).includes(features))
     })
 }
 

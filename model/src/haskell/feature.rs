@@ -10,6 +10,10 @@ use super::program::{Loader, Pointers, Program, Source, Weather};
 use super::step::{Application, Declaration, Escape, Fields, Linkage, Shape, Side, Step, Unused};
 use crate::ghci::{Prim, Rep, Type};
 
+/// Amounts of stack, in words.
+const DEEP: usize = 1000;
+const HUGE: usize = 8000;
+
 /// One way in which a program differs from the simplest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "each is named after the step or setting that it stands for")]
@@ -38,6 +42,8 @@ pub enum Feature {
     DeepStackUse,
     /// They need more bytes than 16 bits can count.
     HugeStackUse,
+    /// More than one step is deep by itself.
+    SeveralDeepFrames,
     PartialApplication,
     OverApplication,
     StrictArguments,
@@ -95,8 +101,10 @@ impl Features {
         features.add_if(program.sides().any(|side| side == Side::Native), Feature::NativeCode);
         features
             .add_if(program.sides().any(|side| side == Side::Library), Feature::ImportedBytecode);
-        features.add_if(program.stack_words() >= 1000, Feature::DeepStackUse);
-        features.add_if(program.stack_words() >= 8000, Feature::HugeStackUse);
+        features.add_if(program.stack_words() >= DEEP, Feature::DeepStackUse);
+        let deep_steps = program.steps.iter().filter(|step| step.stack_words() >= DEEP);
+        features.add_if(deep_steps.count() > 1, Feature::SeveralDeepFrames);
+        features.add_if(program.stack_words() >= HUGE, Feature::HugeStackUse);
         features.add_value(program);
         features.add_conditions(program);
         features
@@ -192,6 +200,11 @@ impl Features {
     }
 
     fn add_value(&mut self, program: &Program) {
+        let imports = matches!(
+            program.source,
+            Source::Bindings(Side::Library) | Source::Constant(Side::Library)
+        );
+        self.add_if(imports, Feature::ImportedBytecode);
         self.add_if(program.extremes, Feature::Extremes);
         self.add_if(program.pointers == Pointers::Constructors, Feature::ConstructorPointers);
         self.add_if(program.pointers == Pointers::Functions, Feature::FunctionPointers);

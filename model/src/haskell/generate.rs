@@ -243,9 +243,9 @@ fn any_callee(rng: &mut Rng) -> Callee {
     Callee { side: any_side(rng), linkage }
 }
 
-/// Mostly up to a few stack chunks, and now and then past what 16 bits can count in words.
+/// Up to a few stack chunks, and often about one. Each slab takes GHC milliseconds to compile.
 fn any_slabs(rng: &mut Rng) -> u16 {
-    if rng.u8(..40) == 0 { rng.u16(257..300) } else { any_size(rng, 40) }
+    if rng.u8(..3) == 0 { rng.u16(8..=16) } else { any_size(rng, 48) }
 }
 
 /// From 1 to `most`, with each order of magnitude as likely as the next.

@@ -258,12 +258,7 @@ impl Program {
 
     /// Roughly how much stack the bytecode compiler reserves for the steps.
     pub(super) fn stack_words(&self) -> usize {
-        let words = |step: &Step| match *step {
-            Step::Frame { slabs } | Step::Continuation { slabs } => 260 * usize::from(slabs),
-            Step::Live { variables } => 8 * usize::from(variables),
-            _ => 0,
-        };
-        self.steps.iter().map(words).sum()
+        self.steps.iter().map(Step::stack_words).sum()
     }
 
     /// Where the value travels when it is returned.

@@ -279,6 +279,15 @@ impl Step {
         }
     }
 
+    /// Roughly how much stack the bytecode compiler reserves for it, where that can be much.
+    pub(super) fn stack_words(&self) -> usize {
+        match *self {
+            Self::Frame { slabs } | Self::Continuation { slabs } => 260 * usize::from(slabs),
+            Self::Live { variables } => 8 * usize::from(variables),
+            _ => 0,
+        }
+    }
+
     /// Whether it can carry a vector, which bytecode may return but not pass or store.
     pub(super) fn carries_vectors(&self) -> bool {
         match self {

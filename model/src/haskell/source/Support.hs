@@ -177,7 +177,7 @@ check (Weather disturb (shallowest : deeper)) program = do
       search (depth : rest) = do
         outcome <- outcomeAt depth
         if outcome == first then search rest else say (outcome ++ " at depth " ++ show depth)
-  search deeper
+  when (take 3 first == "saw") (search deeper)
   where
     outcomeAt depth = do
       when (depth `mod` 16 == 0) performMinorGC
