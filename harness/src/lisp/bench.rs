@@ -4,14 +4,19 @@
 //! becomes a verdict when its reproducer fails in a fresh one.
 
 use anyhow::Result;
+use callcheck_model::lisp::Form;
 
 use super::case::FormCase;
+use super::diagnosis::HANG;
+use super::reproducer::Ending;
 use super::session::{Driver, Effort, Observation, Session};
 use super::{diagnosis, reproducer};
 use crate::minimise::Failing;
-use crate::verdict::{Failure, Verdict};
+use crate::subject::{Batch, Runner, Tally};
+use crate::verdict::Verdict;
 
 pub(super) const UNREPEATABLE: &str = "it failed once, but not again in a fresh Lisp";
+const FATAL: &str = "the form has already killed or hung the Lisp under another policy";
 /// Compilers keep a little of each compilation, so a process is retired after this many.
 const CASES_PER_PROCESS: usize = 20_000;
 
@@ -21,38 +26,67 @@ pub(super) struct Bench<'a> {
     served: usize,
     /// The last failure to be confirmed.
     confirmed: Option<Failing<FormCase>>,
+    /// The last form to kill or hang the Lisp, which would take minutes under every policy.
+    fatal: Option<Form>,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(driver: &'a Driver) -> Self {
-        Self { driver, session: None, served: 0, confirmed: None }
+        Self { driver, session: None, served: 0, confirmed: None, fatal: None }
     }
 
     pub fn verdicts(&mut self, cases: &[FormCase]) -> Result<Vec<Verdict>> {
-        // A hang takes seconds to show, and the triage asks about each finding several times.
+        // The triage asks about each finding several times, and a hang takes seconds to show.
         if let ([case], Some((earlier, failure))) = (cases, &self.confirmed)
             && case == earlier
         {
             return Ok(vec![failure.clone().into()]);
         }
-        let observations = self.run(cases, Effort::CONFIRM)?;
-        let verdicts = cases.iter().zip(&observations).map(|(case, seen)| {
-            diagnosis::failure(case, seen).map_or(Ok(Verdict::Agrees), |it| self.confirm(case, it))
-        });
-        verdicts.collect()
+        let mut verdicts = Vec::with_capacity(cases.len());
+        while let Some(next) = cases.get(verdicts.len()) {
+            if cases.len() > 1 && self.fatal.as_ref() == Some(&next.form) {
+                verdicts.push(Verdict::NotRun(FATAL.to_owned()));
+                continue;
+            }
+            let waiting = &cases[verdicts.len()..];
+            let observations = self.run_while(waiting, Effort::SUSPECT, |it| !it.is_fatal())?;
+            for (case, seen) in waiting.iter().zip(observations) {
+                let verdict = self.judge(case, &seen)?;
+                if matches!(&verdict, Verdict::Fails(it) if seen.is_fatal() || it.kind == HANG) {
+                    self.fatal = Some(case.form.clone());
+                }
+                verdicts.push(verdict);
+            }
+        }
+        Ok(verdicts)
     }
 
-    fn confirm(&mut self, case: &FormCase, mut failure: Failure) -> Result<Verdict> {
-        let compiler = &self.driver.compiler;
-        let file = reproducer::write(compiler, case);
+    fn judge(&mut self, case: &FormCase, seen: &Observation) -> Result<Verdict> {
+        let Some(mut failure) = diagnosis::failure(case, seen) else { return Ok(Verdict::Agrees) };
+        let file = reproducer::write(&self.driver.compiler, case);
         // A form tends to fail alike under hundreds of policies, and only the first is reported.
         let is_repeat = self
             .confirmed
             .as_ref()
             .is_some_and(|(earlier, how)| earlier.form == case.form && how.cause == failure.cause);
-        if !is_repeat && !reproducer::fails(compiler, case, &file)? {
-            self.session = None;
-            return Ok(Verdict::NotRun(UNREPEATABLE.to_owned()));
+        if !is_repeat {
+            let ending = reproducer::run(&self.driver.compiler, case, &file)?;
+            let confirmed = match (ending, *seen == Observation::Hung) {
+                (Ending::Failed, false) | (Ending::Hung, true) => Some(failure),
+                (Ending::Passed, true) => return Ok(Verdict::Agrees),
+                (Ending::Hung, false) => diagnosis::failure(case, &Observation::Hung),
+                // It is only slow, and then goes wrong in some other way.
+                (Ending::Failed, true) => {
+                    let seen = self.run(std::slice::from_ref(case), Effort::CONFIRM)?;
+                    diagnosis::failure(case, &seen[0])
+                }
+                (Ending::Passed, false) | (Ending::Unstarted, _) => None,
+            };
+            let Some(confirmed) = confirmed else {
+                self.session = None;
+                return Ok(Verdict::NotRun(UNREPEATABLE.to_owned()));
+            };
+            failure = confirmed;
         }
         failure.reproducer = vec![file];
         self.confirmed = Some((case.clone(), failure.clone()));
@@ -100,5 +134,49 @@ impl<'a> Bench<'a> {
             self.session = observations.last().filter(|it| !it.is_final()).map(|_| session);
         }
         Ok(observations)
+    }
+}
+
+/// Judges by suspicion alone, which is enough for a minimiser's candidates and costs a fiftieth of a
+/// verdict.
+impl Runner<FormCase> for Bench<'_> {
+    fn check(&mut self, cases: &[FormCase]) -> Result<Vec<Verdict>> {
+        let observations = self.run(cases, Effort::SHRINK)?;
+        let failures =
+            cases.iter().zip(&observations).map(|(it, seen)| diagnosis::failure(it, seen));
+        Ok(failures.map(|failure| failure.map_or(Verdict::Agrees, Verdict::from)).collect())
+    }
+
+    fn explore(&mut self, _batch: &Batch<FormCase>) -> Result<Tally<FormCase>> {
+        Ok(Tally::default())
+    }
+
+    fn cases_per_check(&self) -> usize {
+        1
+    }
+
+    /// The kind may change, since a crash and a wrong value share a symptom. A hang gives way
+    /// to any other failure: it is often a wrong loop counter, and is slow to minimise.
+    fn shrink(
+        &mut self,
+        (_, failure): &Failing<FormCase>,
+        candidates: Vec<FormCase>,
+    ) -> Result<Option<Failing<FormCase>>> {
+        for case in candidates {
+            // A signal finds a narrow window by luck, and a case that needs luck replays badly.
+            let runs = if case.interrupted { 3 } else { 1 };
+            let mut shown = None;
+            for _ in 0..runs {
+                shown = self.check(std::slice::from_ref(&case))?.remove(0).failure();
+                shown.take_if(|it| it.symptom != failure.symptom && failure.kind != HANG);
+                if shown.is_none() {
+                    break;
+                }
+            }
+            if let Some(shown) = shown {
+                return Ok(Some((case, shown)));
+            }
+        }
+        Ok(None)
     }
 }

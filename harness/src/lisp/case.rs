@@ -34,7 +34,7 @@ impl FormCase {
     pub(super) fn features(&self) -> Features {
         let mut features = self.form.features();
         features.0.extend((!self.policy.is_neutral()).then_some(Features::POLICY));
-        features.0.extend(self.interrupted.then_some("signals"));
+        features.0.extend(self.interrupted.then_some(Features::SIGNALS));
         features
     }
 }

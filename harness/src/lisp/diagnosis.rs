@@ -7,7 +7,7 @@
 use callcheck_model::lisp::Outcome;
 
 use super::case::FormCase;
-use super::session::Observation;
+use super::session::{Effort, Observation};
 use crate::verdict::Failure;
 
 pub(super) const HANG: &str = "hang";
@@ -25,7 +25,11 @@ pub(super) fn failure(case: &FormCase, seen: &Observation) -> Option<Failure> {
         }
         Observation::Signalled(condition) => ("crash", MISCOMPILED, format!("signals {condition}")),
         Observation::Died(how) => ("crash", MISCOMPILED, format!("kills the Lisp ({how})")),
-        Observation::Hung => (HANG, HANG, "never returns, or never compiles".to_owned()),
+        Observation::Hung => (
+            HANG,
+            HANG,
+            format!("takes over {} s to compile and run", Effort::CONFIRM.time_for(case).as_secs()),
+        ),
         Observation::CompilerError { place, .. } => {
             (COMPILER_ERROR, place.as_str(), format!("breaks the compiler in {place}"))
         }

@@ -13,12 +13,12 @@ use fastrand::Rng;
 
 use super::bench::{Bench, UNREPEATABLE};
 use super::case::FormCase;
-use super::diagnosis::{self, HANG, MISCOMPILED};
-use super::known::Known;
+use super::diagnosis::{self, HANG};
+use super::known::{Known, Likeness};
 use super::session::Effort;
 use crate::minimise::{Failing, minimise};
-use crate::subject::{Batch, Runner, Source, Tally};
-use crate::verdict::{Failure, Verdict};
+use crate::subject::{Batch, Source, Tally};
+use crate::verdict::Verdict;
 
 const FORMS_PER_BATCH: usize = 120;
 /// One batch in so many cross-calls under signals.
@@ -27,7 +27,9 @@ const CALLERS_PER_CROSSING: usize = 4;
 const LONGEST_BACKLOG: usize = 64;
 /// Screening gets this many times as long as the backlog.
 const SCREENING_PER_BACKLOG: u32 = 4;
-const LONGEST_MINIMISATION: Duration = Duration::from_secs(6);
+/// How long a failure may be minimised before the triage takes over, or the backlog gives it up.
+const TIME_FOR_NEW: Duration = Duration::from_secs(15);
+const TIME_FOR_BACKLOG: Duration = Duration::from_secs(4);
 /// A hang wastes as much time as hundreds of forms, so few forms that resemble one are kept.
 const SHARE_LIKE_A_HANG: f32 = 0.03;
 
@@ -69,15 +71,24 @@ impl Hunt {
         });
         let mut failures: Vec<_> = failures.collect();
         failures.sort_by_cached_key(|(case, _)| size(case));
-        *tally.counts.entry("failing cases".to_owned()).or_default() += failures.len() as u64;
 
-        for failing in failures {
-            let alike = self.known.that_may_explain(&failing);
-            // Most cases that outstay the screening are only slow, so they wait their turn too.
-            if alike.is_empty() && failing.1.kind != HANG {
-                self.investigate(bench, failing, &mut tally)?;
-            } else if alike.is_empty() || failing.1.symptom == MISCOMPILED {
-                self.backlog.push((alike, failing));
+        for mut failing in failures {
+            let mut likeness = self.known.likeness(&failing);
+            if matches!(likeness, Likeness::New) && failing.1.kind == HANG {
+                // Most cases that outstay the screening are only slow.
+                let seen = bench.run(std::slice::from_ref(&failing.0), Effort::SECOND_LOOK)?;
+                let Some(failure) = diagnosis::failure(&failing.0, &seen[0]) else { continue };
+                failing.1 = failure;
+                likeness = self.known.likeness(&failing);
+            }
+            *tally.counts.entry("failing cases".to_owned()).or_default() += 1;
+            match likeness {
+                Likeness::New => {
+                    let (best, _) = shrink(bench, failing, TIME_FOR_NEW)?;
+                    self.report(bench, best, &mut tally)?;
+                }
+                Likeness::Maybe(alike) => self.backlog.push((alike, failing)),
+                Likeness::Known => {}
             }
         }
         self.work_off_backlog(bench, batch.deadline, &mut tally)?;
@@ -99,7 +110,10 @@ impl Hunt {
             let (alike, failing) = self.backlog.remove(0);
             *self.taken.entry(alike).or_default() += 1;
             let started = Instant::now();
-            self.investigate(bench, failing, tally)?;
+            let (best, is_minimal) = shrink(bench, failing, TIME_FOR_BACKLOG)?;
+            if is_minimal {
+                self.report(bench, best, tally)?;
+            }
             self.backlog_time += started.elapsed();
             self.sort_backlog();
         }
@@ -113,15 +127,13 @@ impl Hunt {
         });
     }
 
-    /// Minimises a failure, and adds it to `tally` if it is new and can be confirmed.
-    fn investigate(
+    /// Adds a minimised failure to `tally`, if it is new and can be confirmed.
+    fn report(
         &mut self,
         bench: &mut Bench,
-        (case, failure): Failing<FormCase>,
+        best: Failing<FormCase>,
         tally: &mut Tally<FormCase>,
     ) -> Result<()> {
-        let mut best = (case, without_kind(failure));
-        minimise(&mut Suspicions(bench), &mut best, Instant::now() + LONGEST_MINIMISATION)?;
         if self.known.absorb(&best) {
             return Ok(());
         }
@@ -144,32 +156,14 @@ impl Hunt {
     }
 }
 
-/// Judges the minimiser's candidates in the long-lived process alone, at a fiftieth of the cost of a
-/// verdict.
-struct Suspicions<'a, 'b>(&'a mut Bench<'b>);
-
-impl Runner<FormCase> for Suspicions<'_, '_> {
-    fn check(&mut self, cases: &[FormCase]) -> Result<Vec<Verdict>> {
-        let observations = self.0.run(cases, Effort::SHRINK)?;
-        let failures = cases
-            .iter()
-            .zip(&observations)
-            .map(|(it, seen)| diagnosis::failure(it, seen).map(without_kind));
-        Ok(failures.map(|failure| failure.map_or(Verdict::Agrees, Verdict::from)).collect())
-    }
-
-    fn explore(&mut self, _batch: &Batch<FormCase>) -> Result<Tally<FormCase>> {
-        Ok(Tally::default())
-    }
-
-    fn cases_per_check(&self) -> usize {
-        1
-    }
-}
-
-/// Lets the minimiser pass between a crash and a wrong value, which share a symptom.
-fn without_kind(failure: Failure) -> Failure {
-    Failure { kind: String::new(), ..failure }
+/// The simplest form of a failure that is reached in `time`, and whether it is minimal.
+fn shrink(
+    bench: &mut Bench,
+    mut best: Failing<FormCase>,
+    time: Duration,
+) -> Result<(Failing<FormCase>, bool)> {
+    let is_minimal = minimise(bench, &mut best, Instant::now() + time)?;
+    Ok((best, is_minimal))
 }
 
 fn size(case: &FormCase) -> usize {

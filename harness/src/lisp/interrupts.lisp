@@ -1,10 +1,9 @@
 (declaim (fixnum *signals*))
 (defvar *signals* 0)
-(defvar *collect-at* nil)
 
 (defun on-alarm (signal info context)
   (declare (ignore signal info context))
-  (when (eql (incf *signals*) *collect-at*)
+  (when (= (incf *signals*) 16)
     #+cmu (ext:gc) #+sbcl (sb-ext:gc)))
 
 (defun set-alarm (microseconds)
@@ -26,13 +25,17 @@
                   ((/= *signals* before) (return nil)))))))
 
 (defun observe-under-signals (signals function &rest arguments)
-  "Interrupts the call SIGNALS times, once to collect garbage. Returns any changed observation."
+  "Interrupts the call SIGNALS times, or less often if it is slow, and once collects garbage.
+Returns any changed observation."
   #+cmu (sys:enable-interrupt unix:sigalrm #'on-alarm)
   #+sbcl (sb-sys:enable-interrupt sb-unix:sigalrm #'on-alarm)
-  (setf *signals* 0 *collect-at* signals)
+  (setf *signals* 0)
   (let ((usual (apply #'observe-on-soiled-stack function arguments))
-        (padding (make-list 16)))
+        (padding (make-list 16))
+        (stop (+ (get-internal-run-time) (ceiling (* signals internal-time-units-per-second) 2000))))
     (dotimes (round signals usual)
+      (when (and (= (mod round 32) 31) (> (get-internal-run-time) stop))
+        (return usual))
       ;; Values that wait on the stack move it, and where a signal's frame falls depends on that.
       (let ((changed (multiple-value-call #'last-argument
                        (values-list (nthcdr (mod round 16) padding))

@@ -52,19 +52,31 @@ pub(super) fn write(compiler: &Compiler, case: &FormCase) -> ReproducerFile {
     ReproducerFile { name: format!("{NAME}.lisp"), text }
 }
 
-/// Whether a fresh Lisp that loads `file` gets as far as the case, and then gets it wrong.
-pub(super) fn fails(compiler: &Compiler, case: &FormCase, file: &ReproducerFile) -> Result<bool> {
+/// How a reproducer ends.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    Passed,
+    Failed,
+    Hung,
+    /// The Lisp did not get as far as the case.
+    Unstarted,
+}
+
+/// Has a fresh Lisp load `file`.
+pub(super) fn run(compiler: &Compiler, case: &FormCase, file: &ReproducerFile) -> Result<Ending> {
     let folder = TempDir::with_prefix("callcheck-").context("cannot make a temporary folder")?;
     std::fs::write(folder.path().join(&file.name), &file.text)?;
     let mut lisp = compiler.start()?;
     lisp.send(format!("(load {})\n", pathname(folder.path(), NAME)));
-    let mut has_started = false;
+    let mut ending = Ending::Unstarted;
     for _ in 0..MOST_STRAY_LINES {
-        let Event::Line(line) = lisp.next_event(Effort::CONFIRM.time_for(case))? else { break };
-        if line == PASSED {
-            return Ok(false);
+        match lisp.next_event(Effort::CONFIRM.time_for(case))? {
+            Event::Line(line) if line == PASSED => return Ok(Ending::Passed),
+            Event::Line(line) if line.starts_with(STARTED) => ending = Ending::Failed,
+            Event::Line(_) => {}
+            Event::Stalled if ending == Ending::Failed => return Ok(Ending::Hung),
+            Event::Stalled | Event::Ended(_) => break,
         }
-        has_started |= line.starts_with(STARTED);
     }
-    Ok(has_started)
+    Ok(ending)
 }

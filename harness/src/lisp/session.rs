@@ -156,10 +156,14 @@ impl Session {
 impl Effort {
     /// For new cases, where a miss or a false suspicion costs little.
     pub const SCREEN: Self = Self { signals: 160, patience: Duration::from_millis(100) };
+    /// For a new case that has run out of time.
+    pub const SECOND_LOOK: Self = Self { patience: Duration::from_millis(700), ..Self::SCREEN };
     /// For the many candidates of a minimisation.
-    pub const SHRINK: Self = Self { signals: 400, patience: Duration::from_millis(100) };
-    /// For a verdict.
-    pub const CONFIRM: Self = Self { signals: 4_000, patience: Duration::from_secs(4) };
+    pub const SHRINK: Self = Self { signals: 250, patience: Duration::from_millis(100) };
+    /// For a case that needs a verdict. Only its reproducer can convict it.
+    pub const SUSPECT: Self = Self { signals: 8_000, patience: Duration::from_millis(100) };
+    /// For a reproducer.
+    pub const CONFIRM: Self = Self { signals: 20_000, patience: Duration::from_secs(4) };
 
     /// The CPU time after which a Lisp has hung on `case`.
     pub fn time_for(self, case: &FormCase) -> Duration {
@@ -200,6 +204,11 @@ impl Observation {
             Self::Signalled(_) | Self::CompilerError { .. } => false,
             Self::Unprintable | Self::Died(_) | Self::Hung => true,
         }
+    }
+
+    /// Whether the Lisp never answered.
+    pub fn is_fatal(&self) -> bool {
+        matches!(self, Self::Died(_) | Self::Hung)
     }
 }
 

@@ -9,6 +9,7 @@ use super::case::FormCase;
 use super::compiler::Compiler;
 use super::hunt::Hunt;
 use super::session::Driver;
+use crate::minimise::Failing;
 use crate::subject::{Batch, Runner, Selection, Subject, Tally};
 use crate::verdict::Verdict;
 
@@ -56,5 +57,13 @@ impl Runner<FormCase> for LispRunner<'_> {
 
     fn cases_per_check(&self) -> usize {
         1
+    }
+
+    fn shrink(
+        &mut self,
+        failing: &Failing<FormCase>,
+        candidates: Vec<FormCase>,
+    ) -> Result<Option<Failing<FormCase>>> {
+        self.bench.shrink(failing, candidates)
     }
 }

@@ -36,7 +36,7 @@ const FEATURES: [(&str, &str, usize); 27] = [
     ("*b*", SPECIAL, 1),
     ("special", SPECIAL, 1),
     ("the", "the", 1),
-    ("type", "a type declaration", 1),
+    ("type", "a type declaration", 2),
     ("inline", "inline", 1),
     ("notinline", "notinline", 1),
     ("optimize", Features::POLICY, 1),
@@ -46,11 +46,14 @@ const CARRIERS: [&str; 7] = [
     "&optional",
     "&rest",
     "&key",
-    "labels",
+    "&aux",
     "multiple-value-bind",
     "multiple-value-call",
     Features::WIDTH,
 ];
+/// What nearly every minimal form has, to make values or to hide them from the compiler.
+const SCAFFOLDING: [&str; 9] =
+    ["lambda", "function", "funcall", "id", "spread", "note", "values", "list", "nil"];
 const SPECIAL: &str = "a special variable";
 /// Past this many values, both compilers leave their straight-line code for loops.
 const MOST_NARROW_OPERANDS: usize = 7;
@@ -62,6 +65,8 @@ pub struct Features(pub BTreeSet<&'static str>);
 impl Features {
     /// The feature of a policy that is not neutral.
     pub const POLICY: &str = "a policy";
+    /// The feature of a call that is interrupted.
+    pub const SIGNALS: &str = "signals";
     const WIDTH: &str = "many values";
 
     /// Whether this has all of `other`.
@@ -73,8 +78,15 @@ impl Features {
     /// a longer way. Few features say too little of a bug to tell.
     pub fn is_detour_to(&self, core: &Self) -> bool {
         const TELLING: usize = 3;
-        let is_carrier = |name| CARRIERS.contains(name);
+        let is_carrier = |name: &&str| CARRIERS.contains(name) || *name == "labels";
         core.0.len() >= TELLING && self.includes(core) && self.0.difference(&core.0).all(is_carrier)
+    }
+
+    /// The features that are no carriers, if there are enough to mark out a corner of the language.
+    pub fn corner(&self) -> Option<Self> {
+        let is_distinctive = |name: &&str| !CARRIERS.contains(name) && *name != Self::POLICY;
+        let corner: BTreeSet<_> = self.0.iter().copied().filter(is_distinctive).collect();
+        (corner.len() >= 2 || corner.contains(Self::SIGNALS)).then_some(Self(corner))
     }
 }
 
@@ -87,8 +99,12 @@ impl Form {
         if lengths.max() > Some(MOST_NARROW_OPERANDS) {
             names.insert(Features::WIDTH);
         }
+        let operators = || symbols().filter_map(|name| vocabulary().find(|word| *word == name));
         if names.is_empty() {
-            names.extend(symbols().filter_map(|name| vocabulary().find(|word| *word == name)));
+            names.extend(operators().filter(|name| !SCAFFOLDING.contains(name)));
+        }
+        if names.is_empty() {
+            names.extend(operators());
         }
         Features(names)
     }

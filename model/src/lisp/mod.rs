@@ -48,6 +48,8 @@ mod policy;
 mod read;
 mod shrink;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod types;
 mod value;
 

@@ -13,6 +13,12 @@ pub(super) struct Frame {
     special: Vec<Datum>,
 }
 
+impl Frame {
+    fn is_empty(&self) -> bool {
+        self.lexical.is_empty() && self.special.is_empty()
+    }
+}
+
 impl Generator {
     pub(super) fn let_form(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let [early, late] = self.split(size);
@@ -75,20 +81,34 @@ impl Generator {
             signature.required.iter().map(|kind| self.bind(kind, &mut frame)).collect();
         let mut sizes =
             self.share(size, signature.optional.len() + signature.keys.unwrap_or(0)).into_iter();
-        if !signature.optional.is_empty() {
+        if !items.is_empty() && self.chance(0.08) {
+            // Parameters that may be left out, though no call does so.
+            items.insert(self.rng.usize(..items.len()), "&optional".into());
+        } else if !signature.optional.is_empty() {
             items.push("&optional".into());
         }
         for (kind, size) in signature.optional.iter().zip(&mut sizes) {
             items.push(self.defaulted(None, kind, size, &mut frame));
         }
         if signature.has_rest {
-            items.extend(["&rest".into(), self.bind(&Kind::list_of(Shape::OPEN), &mut frame)]);
+            // Programs often take a rest list only to drop it, and compilers look out for that.
+            let list = Kind::list_of(Shape::OPEN);
+            let rest = match self.chance(0.4) {
+                true => self.bind_lexical(None, &mut frame),
+                false if self.rng.bool() => self.bind_lexical(Some(&list), &mut frame),
+                false => self.bind(&list, &mut frame),
+            };
+            items.extend(["&rest".into(), rest]);
         }
         items.extend(signature.keys.map(|_| "&key".into()));
         for (index, size) in sizes.enumerate() {
             items.push(self.defaulted(Some(keyword(index)), &Kind::Any, size, &mut frame));
         }
         items.extend(signature.allows_other_keys.then(|| "&allow-other-keys".into()));
+        if self.chance(self.swarm.auxiliaries) {
+            let value = self.primary(&Kind::Any, 0);
+            items.extend(["&aux".into(), list![self.bind(&Kind::Any, &mut frame), value]]);
+        }
         (items, frame)
     }
 
@@ -140,12 +160,18 @@ impl Generator {
                 return name;
             }
         }
+        let is_usable = !self.chance(self.swarm.ignored_variables);
+        self.bind_lexical(is_usable.then_some(kind), frame)
+    }
+
+    /// A variable that holds a `kind`, or that the body is kept from using.
+    fn bind_lexical(&mut self, kind: Option<&Kind>, frame: &mut Frame) -> Datum {
         let name = self.fresh("v");
-        let place = (!self.chance(self.swarm.ignored_variables)).then_some(self.scope.len());
-        if place.is_some() {
+        let place = kind.map(|kind| {
             let variable = Variable { name: name.clone(), kind: kind.clone(), is_used: false };
             self.scope.push(Entry::Variable(variable));
-        }
+            self.scope.len() - 1
+        });
         frame.lexical.push((name.clone(), place));
         name
     }
@@ -164,11 +190,11 @@ impl Generator {
         is_trivial: bool,
     ) -> Vec<Datum> {
         let can_return = is_trivial && wanted.as_single() == Some(&Kind::Any);
-        let forms = if can_return && self.chance(0.6) {
+        let forms = if can_return && self.chance(0.75) {
             let operator =
                 if *wanted == Shape::OPEN { self.pick(&["list", "values"]) } else { "list".into() };
             vec![list![operator].with(self.use_all(&frame))]
-        } else if self.chance(0.25) {
+        } else if !frame.is_empty() && self.chance(self.swarm.noted_bindings) {
             vec![list!["note", list!["list"].with(self.use_all(&frame))], last(self)]
         } else {
             vec![last(self)]

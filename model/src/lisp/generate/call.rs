@@ -12,7 +12,7 @@ const MOST_DEFAULTED: usize = 12;
 
 impl Generator {
     pub(super) fn signature(&mut self, results: Shape) -> Signature {
-        let required = if self.chance(0.3) { 0 } else { self.count(MANY) };
+        let required = if self.chance(self.swarm.requireds) { self.count(MANY) } else { 0 };
         let optional =
             if self.chance(self.swarm.optionals) { self.count(MOST_DEFAULTED) } else { 0 };
         let keys = self.chance(self.swarm.keys).then(|| self.count(MOST_DEFAULTED));
@@ -33,10 +33,12 @@ impl Generator {
     pub(super) fn call_of_lambda(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let [early, late] = self.split(size);
         let signature = Rc::new(self.signature(wanted.clone()));
-        let form = match self.rng.u32(..8) {
-            0 => self.primary(&Kind::Function(signature.clone()), early),
-            1 => list!["id", self.lambda(&signature, early)],
-            _ => self.lambda(&signature, early),
+        let form = if self.chance(0.1) {
+            self.primary(&Kind::Function(signature.clone()), early)
+        } else if self.chance(self.swarm.opaque_functions) {
+            list!["id", self.lambda(&signature, early)]
+        } else {
+            self.lambda(&signature, early)
         };
         Some(self.call(&Function { form, signature, countdown: None }, late))
     }
@@ -69,14 +71,26 @@ impl Generator {
                 (self.pick(&["floor", "truncate", "ceiling", "round"]), Shape::exactly(kinds))
             }
             (6, _) if gives(&[Kind::Integer]) => {
-                ("+".into(), Shape::exactly(vec![Kind::Integer; self.count(MANY)]))
+                let name = self.pick(&["+", "+", "*", "-", "max", "min"]);
+                let fewest = usize::from(!matches!(name.symbol(), Some("+" | "*")));
+                (name, Shape::exactly(vec![Kind::Integer; self.count(MANY).max(fewest)]))
             }
-            (7, Some(Kind::Any)) => match self.rng.bool() {
-                true => ("cons".into(), Shape::exactly([Kind::Any, Kind::Any])),
-                false => ("list*".into(), Shape { kinds: vec![Kind::Any], spare: MANY }),
+            (7, Some(Kind::Any)) => match self.rng.u32(..3) {
+                0 => ("cons".into(), Shape::exactly([Kind::Any, Kind::Any])),
+                1 => {
+                    let lists = vec![Kind::list_of(Shape::OPEN); self.count(4)];
+                    ("append".into(), Shape::exactly(lists))
+                }
+                _ => ("list*".into(), Shape { kinds: vec![Kind::Any], spare: MANY }),
             },
             (8, Some(kind)) => {
                 (self.pick(&["id", "note", "identity"]), Shape::exactly([kind.clone()]))
+            }
+            (10, _) if gives(&[Kind::Any, Kind::Any, Kind::Any]) => {
+                let [key, other] = [0, 1].map(|it| Kind::Constant(keyword(it)));
+                let properties = Shape::exactly([other, Kind::Any, key, Kind::Any]);
+                let wanted = Shape::exactly([Kind::Constant(keyword(self.rng.usize(..3)))]);
+                ("get-properties".into(), Shape::exactly([properties, wanted].map(Kind::list_of)))
             }
             (9, _) => ("values-list".into(), Shape::exactly([Kind::list_of(wanted.clone())])),
             _ => (self.pick(&["values", "values", "spread"]), wanted.clone()),
@@ -89,7 +103,7 @@ impl Generator {
     }
 
     /// One way to supply a function's parameters.
-    fn arguments(&mut self, signature: &Signature) -> Shape {
+    pub(super) fn arguments(&mut self, signature: &Signature) -> Shape {
         let mut kinds = signature.required.clone();
         let Some(keys) = signature.keys.filter(|_| self.chance(0.8)) else {
             // A parameter with a kind of its own is either given that kind or left to its default.
@@ -224,7 +238,10 @@ impl Generator {
 
     /// The body of `flet` or `labels`.
     fn using(&mut self, functions: Vec<Function>, wanted: &Shape, size: usize) -> Vec<Datum> {
-        let declaration = self.chance(self.swarm.inline_declarations).then(|| {
+        // Compilers expand a recursive function hundreds of times, which takes seconds.
+        let is_recursive = functions.iter().any(|function| function.countdown.is_some());
+        let rate = self.swarm.inline_declarations * if is_recursive { 0.4 } else { 1.0 };
+        let declaration = self.chance(rate).then(|| {
             let names = functions.iter().filter_map(|it| it.form.operands_of("function")).flatten();
             list!["declare", list![self.pick(&["inline", "notinline"])].with(names.cloned())]
         });

@@ -11,6 +11,8 @@ impl Generator {
         let (test, then) = (self.test(test), self.form(wanted, then));
         Some(if wanted.as_single() == Some(&Kind::Any) && self.chance(0.2) {
             list![self.pick(&["when", "unless", "and"]), test, then]
+        } else if self.chance(0.1) {
+            list!["cond", list![test, then], list!["t", self.form(wanted, otherwise)]]
         } else {
             list!["if", test, then, self.form(wanted, otherwise)]
         })
@@ -32,7 +34,11 @@ impl Generator {
         let [first, last] = self.split(size);
         let kind = wanted.as_single().filter(|_| self.rng.bool());
         let first = self.primary(kind.unwrap_or(&Kind::Constant(NIL)), first);
-        Some(list!["or", first, self.form(wanted, last)])
+        let last = self.form(wanted, last);
+        Some(match self.chance(0.15) {
+            true => list!["cond", list![first], list!["t", last]],
+            false => list!["or", first, last],
+        })
     }
 
     pub(super) fn progn(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {

@@ -88,6 +88,16 @@ impl Generator {
         if is_late { self.outer_parameter(constant) } else { constant }
     }
 
+    /// A value that can stand among the arguments of a case.
+    pub(super) fn argument(&mut self, kind: &Kind) -> Datum {
+        match kind {
+            Kind::Any | Kind::Integer => self.integer(),
+            Kind::Constant(constant) => constant.clone(),
+            Kind::List(elements) => self.quoted_list(elements).unwrap_or(NIL),
+            Kind::Function(signature) => self.closed_lambda(signature, 0),
+        }
+    }
+
     fn outer_parameter(&mut self, argument: Datum) -> Datum {
         const ENOUGH: usize = 4;
         let fresh = self.fresh("x");

@@ -27,21 +27,26 @@ const FEWEST_PARTS: usize = 14;
 
 /// A random form.
 pub fn random_form(rng: &mut Rng) -> Form {
-    // Compilers take more than linear time, so a few large forms would use most of a hunt.
-    let most_parts = if rng.u32(..20) == 0 { 500 } else { 180 };
+    const ATTEMPTS: usize = 4;
     loop {
-        let datum = random_datum(rng);
-        if (FEWEST_PARTS..=most_parts).contains(&datum.parts().count())
-            && let Ok(form) = Form::new(datum)
-        {
+        // A swarm gets several attempts, or those that make wide forms would seldom succeed.
+        let swarm = Swarm::new(rng);
+        // Compilers take more than linear time, so a few large forms would use most of a hunt.
+        let sizes = FEWEST_PARTS..=150 + 4 * swarm.width;
+        let data = std::iter::repeat_with(|| random_datum(rng, swarm.clone())).take(ATTEMPTS);
+        let mut fitting = data.filter(|datum| sizes.contains(&datum.parts().count()));
+        if let Some(form) = fitting.find_map(|datum| Form::new(datum).ok()) {
             return form;
         }
     }
 }
 
-fn random_datum(rng: &mut Rng) -> Datum {
-    let size = [2, 3, 3, 4, 5, 6, 8, 12][rng.usize(..8)];
-    let mut generator = Generator::new(rng.fork());
+fn random_datum(rng: &mut Rng, swarm: Swarm) -> Datum {
+    let size = [1, 1, 2, 2, 3, 3, 4, 5, 7, 11][rng.usize(..10)];
+    let mut generator = Generator::new(rng, swarm);
+    if generator.swarm.is_about_entry {
+        return generator.entry(size / 3);
+    }
     let body = generator.form(&Shape::OPEN, size);
     generator.finish(None, body)
 }
@@ -49,12 +54,13 @@ fn random_datum(rng: &mut Rng) -> Datum {
 /// Every pairing of `count` small callers with `count` small callees, which they get as their last
 /// argument. The forms share their lambdas, so a Lisp need compile each only once.
 pub fn cross_calls(rng: &mut Rng, count: usize) -> Vec<Form> {
-    let signature = Rc::new(Generator::new(rng.fork()).signature(Shape::OPEN));
     let wide = |rng: &mut Rng| {
-        let mut generator = Generator::new(rng.fork());
-        generator.swarm.width = generator.swarm.width.clamp(rng.usize(4..=12), 16);
-        (generator, rng.usize(..3))
+        let mut swarm = Swarm::new(rng);
+        swarm.width = swarm.width.clamp(rng.usize(4..=14), 16);
+        (Generator::new(rng, swarm), rng.usize(..3))
     };
+    let swarm = Swarm { width: rng.usize(1..=14), ..Swarm::new(rng) };
+    let signature = Rc::new(Generator::new(rng, swarm).signature(Shape::OPEN));
     let mut draw_callee = || {
         let (mut generator, size) = wide(rng);
         generator.closed_lambda(&signature, size)
@@ -110,8 +116,8 @@ struct Function {
 }
 
 impl Generator {
-    fn new(mut rng: Rng) -> Self {
-        let swarm = Swarm::new(&mut rng);
+    fn new(rng: &mut Rng, swarm: Swarm) -> Self {
+        let rng = rng.fork();
         Self {
             rng,
             swarm,
@@ -127,6 +133,16 @@ impl Generator {
     fn finish(self, last_parameter: Option<Datum>, body: Datum) -> Datum {
         let (parameters, arguments): (Vec<_>, Vec<_>) = self.outer.into_iter().flatten().unzip();
         list![list!["lambda", Datum::List(parameters).with(last_parameter), body]].with(arguments)
+    }
+
+    /// A case whose outer lambda has any lambda list. No compiler can see its arguments, so this
+    /// tests the code that receives them, and little else.
+    fn entry(mut self, size: usize) -> Datum {
+        let signature = self.signature(Shape::OPEN);
+        let lambda = self.closed_lambda(&signature, size);
+        let shape = self.arguments(&signature);
+        let kinds = self.instance(&shape);
+        list![lambda].with(kinds.iter().map(|kind| self.argument(kind)))
     }
 
     /// A form that lacks its last argument: a function with this signature, which it calls.
@@ -255,7 +271,9 @@ mod tests {
     fn forms_conform_by_construction_but_for_extents_and_overflow() {
         let mut rng = Rng::with_seed(1);
         let mut refused = 0;
-        for datum in std::iter::repeat_with(|| random_datum(&mut rng)).take(20_000) {
+        for _ in 0..5_000 {
+            let swarm = Swarm::new(&mut rng);
+            let datum = random_datum(&mut rng, Swarm { width: swarm.width.min(16), ..swarm });
             let Err(error) = Form::new(datum.clone()) else { continue };
             let text = error.to_string();
             let is_untracked =
@@ -263,6 +281,6 @@ mod tests {
             assert!(is_untracked || matches!(error, Error::TooLarge(_)), "{text} in {datum}");
             refused += 1;
         }
-        assert!(refused < 600, "{refused} forms were refused");
+        assert!(refused < 150, "{refused} forms were refused");
     }
 }

@@ -2,6 +2,7 @@
 
 use super::shape::{Kind, MANY, Shape};
 use super::{Entry, Generator};
+use crate::lisp::SPECIALS;
 use crate::lisp::datum::{Datum, list};
 
 impl Generator {
@@ -42,9 +43,11 @@ impl Generator {
 
     pub(super) fn list_operation(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let kind = wanted.as_single()?;
+        // A form for a list may give other values after it.
+        let takes_more = wanted.spare == MANY;
         Some(match kind {
-            Kind::List(elements) => self.list(elements, size),
-            Kind::Any if self.chance(0.6) => self.list(&Shape::OPEN, size),
+            Kind::List(elements) if takes_more => self.list(elements, size),
+            Kind::Any if takes_more && self.chance(0.6) => self.list(&Shape::OPEN, size),
             Kind::Integer if self.rng.bool() => list!["length", self.list(&Shape::OPEN, size)],
             _ if self.rng.bool() => {
                 list!["car", self.list(&Shape::received_as(std::slice::from_ref(kind)), size)]
@@ -58,6 +61,8 @@ impl Generator {
 
     pub(super) fn nth_value(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let (index, values) = self.somewhere_in_a_sequence(wanted.as_single()?);
+        // CMUCL copies the form four times for an index that varies, so nests of those take long.
+        let size = if matches!(index, Datum::Integer(_)) { size } else { size.min(1) };
         Some(list!["nth-value", index, self.form(&values, size)])
     }
 
@@ -104,7 +109,11 @@ impl Generator {
         assign: fn(Vec<Datum>, Datum) -> Datum,
     ) -> Option<Datum> {
         let (mut names, mut kinds) = (Vec::new(), Vec::new());
-        for _ in 0..most {
+        if self.chance(2.0 * self.swarm.specials) {
+            names.push(self.pick(&SPECIALS));
+            kinds.push(Kind::Any);
+        }
+        for _ in names.len()..most {
             let is_new =
                 |entry: &Entry| matches!(entry, Entry::Variable(it) if !names.contains(&it.name));
             let Some((name, kind)) = self.recent(is_new).and_then(|at| self.use_variable(at))
@@ -124,7 +133,7 @@ impl Generator {
     pub(super) fn receiver(&mut self, source: Datum, size: usize) -> Datum {
         let names: Vec<_> = (0..self.count(MANY)).map(|_| self.fresh("v")).collect();
         let shown = list![self.pick(&["list", "values"])].with(names.clone());
-        match self.rng.u32(..10) {
+        match self.rng.u32(..14) {
             0..=4 => list!["multiple-value-bind", names, source, shown],
             5 => {
                 let lambda_list = list!["&optional"].with(names).with(["&rest".into(), "r".into()]);
@@ -133,6 +142,15 @@ impl Generator {
             }
             6 => list!["multiple-value-prog1", source, self.statement(size)],
             7 => list!["unwind-protect", source, self.statement(size)],
+            8 => source,
+            9 => list!["multiple-value-list", source],
+            10 => list!["nth-value", names.len() as i128, source],
+            11 => list![
+                "multiple-value-bind",
+                names,
+                list!["catch", ":c", list!["throw", ":c", source]],
+                shown
+            ],
             _ => list!["progn", source, self.form(&Shape::OPEN, size + 1)],
         }
     }

@@ -17,7 +17,7 @@ pub(super) const DECLARATION_NAMES: [&str; 7] =
 pub(super) struct Declarations<'a> {
     variables: BTreeMap<&'a str, Declared>,
     functions: Vec<&'a Datum>,
-    /// Type declarations that leave out `type`.
+    /// Type declarations that leave out `type`, and qualities that leave out their level.
     abbreviations: usize,
     /// `let*` may bind a name again, unless a declaration would then be ambiguous.
     pub allows_rebinding: bool,
@@ -71,7 +71,10 @@ impl<'a> Declarations<'a> {
             {
                 self.functions.extend(names);
             }
-            (Some("optimize"), qualities) => qualities.iter().try_for_each(check_quality)?,
+            (Some("optimize"), qualities) => {
+                qualities.iter().try_for_each(check_quality)?;
+                self.abbreviations += qualities.iter().filter_map(Datum::symbol).count();
+            }
             (Some("type"), [specifier, names @ ..]) => {
                 self.add_type(Type::parse(specifier)?, names)?
             }

@@ -10,12 +10,12 @@ mod tree;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use self::reword::plainer;
+use self::reword::{plainer, simpler_operators};
 use self::tree::{Path, part_at, places, rebuild, replace, substitute};
 use super::datum::{Datum, NIL, list};
 use super::feature;
 use super::form::Form;
-use super::parse::is_predefined;
+use super::parse::{SPECIALS, is_predefined};
 
 /// Pairs of deletions are quadratic in number, so they wait until a form is this small.
 const MOST_PARTS_FOR_PAIRS: usize = 60;
@@ -32,8 +32,11 @@ impl Form {
         self.edited(&[
             cuts,
             deletions,
+            keyword_deletions,
             substitutions,
+            positional_deletions,
             promotions,
+            swaps,
             rewrites,
             hoists,
             paired_deletions,
@@ -43,7 +46,7 @@ impl Form {
 
     /// The few of those that most often keep a failure, for when each is slow to try.
     pub fn much_smaller(&self) -> impl Iterator<Item = Self> + '_ {
-        self.edited(&[cuts, substitutions, removals, positional_deletions, renamings])
+        self.edited(&[cuts, deletions, substitutions, swaps, positional_deletions, renamings])
     }
 
     fn edited(&self, stages: &'static [Stage]) -> impl Iterator<Item = Self> + '_ {
@@ -91,14 +94,10 @@ fn hoists(whole: &Datum) -> Edits<'_> {
     }))
 }
 
-/// Deletes an element, or else a name wherever it stands.
+/// Deletes a name wherever it stands, or else one element.
 fn deletions(whole: &Datum) -> Edits<'_> {
-    Box::new(removals(whole).chain(places(whole).map(|(path, _)| replace(whole, &path, &[]))))
-}
-
-/// Deletes a variable, with its declarations and its uses.
-fn removals(whole: &Datum) -> Edits<'_> {
-    Box::new(own_names(whole).into_iter().map(|name| substitute(whole, name, &[])))
+    let names = own_names(whole).into_iter().map(|name| substitute(whole, name, &[]));
+    Box::new(names.chain(places(whole).map(|(path, _)| replace(whole, &path, &[]))))
 }
 
 /// Replaces each use of an outer parameter by its argument, and drops both.
@@ -125,24 +124,36 @@ fn promotions(whole: &Datum) -> Edits<'_> {
     }))
 }
 
-/// Deletes two things that cannot go alone, such as a parameter and its argument.
+/// Deletes any two things that cannot go alone.
 fn paired_deletions(whole: &Datum) -> Edits<'_> {
-    if whole.parts().count() > MOST_PARTS_FOR_PAIRS {
-        return positional_deletions(whole);
-    }
-    let halfway = deletions(whole).map(without_empty_declarations);
+    let is_small = whole.parts().count() <= MOST_PARTS_FOR_PAIRS;
+    let halfway = deletions(whole).take_while(move |_| is_small).map(without_empty_declarations);
     let broken = halfway.filter(|edit| Form::new(edit.clone()).is_err());
     Box::new(broken.flat_map(|edit| deletions(&edit).collect::<Vec<_>>()))
 }
 
-/// Deletes a variable together with an element at the same position in any other list.
+/// Deletes a keyword and the argument after it.
+fn keyword_deletions(whole: &Datum) -> Edits<'_> {
+    let keywords = places(whole).filter(|(_, part)| {
+        part.list().unwrap_or_default().last().unwrap_or(part).symbol().is_some_and(is_keyword)
+    });
+    Box::new(keywords.map(|(path, _)| replace(&replace(whole, &path, &[]), &path, &[])))
+}
+
+/// Deletes a parameter together with the operand at the same position in some call.
 fn positional_deletions(whole: &Datum) -> Edits<'_> {
-    let lambda_lists = places(whole)
-        .filter(|(_, part)| part.operation().is_some_and(|(first, _)| is_own_name(first)));
-    let variables =
-        lambda_lists.flat_map(|(_, part)| part.list().unwrap_or_default().iter().enumerate());
-    Box::new(variables.flat_map(move |(index, variable)| {
-        let unbound = substitute(whole, variable, &[]);
+    let lambda_lists = whole.parts().filter_map(|part| {
+        let (operator, operands) = part.operation()?;
+        let binds = matches!(operator, "lambda" | "multiple-value-bind") || is_own_name(operator);
+        operands.first()?.list().filter(|_| binds)
+    });
+    let parameters = lambda_lists.flat_map(|items| {
+        let positional =
+            items.iter().take_while(|it| !matches!(it.symbol(), Some("&rest" | "&key")));
+        positional.filter(|it| it.symbol() != Some("&optional")).enumerate()
+    });
+    Box::new(parameters.flat_map(move |(index, parameter)| {
+        let unbound = substitute(whole, parameter, &[]);
         let lists = places(&unbound).map(|(path, _)| path).chain([Path::new()]);
         let arguments =
             lists.flat_map(|path| [1, 2].map(|skip| [&path[..], &[index + skip]].concat()));
@@ -152,6 +163,16 @@ fn positional_deletions(whole: &Datum) -> Edits<'_> {
             .map(|path| replace(&unbound, &path, &[]))
             .collect::<Vec<_>>()
     }))
+}
+
+/// Swaps an operator for a simpler one, or a special variable for a lexical one.
+fn swaps(whole: &Datum) -> Edits<'_> {
+    let operators = places(whole).flat_map(move |(path, part)| {
+        simpler_operators(part).map(move |new| replace(whole, &path, &[new]))
+    });
+    let lexical =
+        |name: &'static str| substitute(whole, &name.into(), &[name.replace('*', "%").into()]);
+    Box::new(operators.chain(SPECIALS.into_iter().map(lexical)))
 }
 
 /// Puts a part in plainer words.
@@ -181,7 +202,11 @@ fn own_names(whole: &Datum) -> Vec<&Datum> {
 }
 
 fn is_variable(part: &Datum) -> bool {
-    part.symbol().is_some_and(|name| is_own_name(name) && !name.starts_with(':'))
+    part.symbol().is_some_and(|name| is_own_name(name) && !is_keyword(name))
+}
+
+fn is_keyword(name: &str) -> bool {
+    name.starts_with(':')
 }
 
 fn is_own_name(name: &str) -> bool {

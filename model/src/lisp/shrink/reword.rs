@@ -2,7 +2,7 @@
 //! what the new form must do.
 
 use super::tree::{rebuild, substitute};
-use super::{is_own_name, is_variable};
+use super::{is_keyword, is_own_name, is_variable};
 use crate::lisp::datum::{Datum, list};
 
 /// Operators, each with a simpler one that takes similar operands.
@@ -32,15 +32,24 @@ const SIMPLER_OPERATORS: [(&str, &str); 23] = [
     ("&key", "&optional"),
 ];
 
+/// Operators that might take the place of `part`.
+pub(super) fn simpler_operators(part: &Datum) -> impl Iterator<Item = Datum> {
+    let simpler = SIMPLER_OPERATORS.iter().filter(|(from, _)| part.symbol() == Some(from));
+    simpler.map(|&(_, to)| to.into())
+}
+
 /// Sequences that might take the place of `part`.
 pub(super) fn plainer(part: &Datum) -> Vec<Vec<Datum>> {
     let Some((operator, operands)) = part.operation() else {
-        let simpler = SIMPLER_OPERATORS.iter().filter(|(from, _)| part.symbol() == Some(from));
-        let atoms = simpler.map(|&(_, to)| to.into()).chain([0.into(), 1.into()]);
-        return atoms.map(|atom| vec![atom]).collect();
+        let calls = match part.list() {
+            Some([function, arguments @ ..]) => exposed_calls(function, arguments),
+            _ => Vec::new(),
+        };
+        return calls.into_iter().chain([0.into(), 1.into()]).map(|form| vec![form]).collect();
     };
     let mut forms = reworded(operator, operands);
     forms.extend([list!["id", 0], list!["spread"], list!["values", 0, 0], list!["spread", 0, 1]]);
+    forms.push(list!["if", list!["spread"], 0]);
     for wrapper in ["id", "list", "values", "progn"] {
         forms.extend(operands.iter().map(|operand| list![wrapper, operand]));
     }
@@ -60,16 +69,18 @@ fn reworded(operator: &str, operands: &[Datum]) -> Vec<Datum> {
     let listing = |forms: &[Datum]| gather(list!["function", "list"], forms);
     match (operator, operands) {
         ("funcall", [function, arguments @ ..]) => {
-            let name = function.operands_of("function").and_then(<[Datum]>::first);
-            vec![list![name.unwrap_or(function)].with(arguments.iter().cloned())]
+            let exposed = exposed_calls(function, arguments);
+            [call(function, arguments.iter().cloned())].into_iter().chain(exposed).collect()
         }
         ("apply", [function, fixed @ .., last]) => {
+            let plain = call(function, fixed.iter().chain(elements(last)).cloned());
             let spreads = spreads(last).into_iter().chain([list!["values-list", last]]);
-            spreads.map(|spread| gather(function.clone(), fixed).with([spread])).collect()
+            let gathered = spreads.map(|spread| gather(function.clone(), fixed).with([spread]));
+            [plain].into_iter().chain(gathered).collect()
         }
         ("values-list", [list]) => spreads(list),
         ("multiple-value-list" | "multiple-value-prog1" | "unwind-protect", forms) => {
-            vec![listing(forms)]
+            vec![listing(forms), listing(forms).with([list!["spread"]])]
         }
         ("nth-value", [index, form]) => {
             let count = if let Datum::Integer(index @ 0..100) = index { *index } else { 0 };
@@ -92,7 +103,15 @@ fn reworded(operator: &str, operands: &[Datum]) -> Vec<Datum> {
             let spliced = forms.iter().flat_map(|form| {
                 form.operands_of("values").map_or_else(|| vec![form.clone()], <[_]>::to_vec)
             });
-            calls.push(list!["funcall", function].with(spliced));
+            calls.push(list!["funcall", function].with(spliced.clone()));
+            calls.push(call(function, spliced.clone()));
+            calls.push(list!["funcall", list!["id", function]].with(spliced.clone()));
+            // One hidden argument may keep a compiler from matching the call to its function.
+            let hiding = |hidden| {
+                let hide = |(at, form)| if at == hidden { list!["id", form] } else { form };
+                call(function, spliced.clone().enumerate().map(hide))
+            };
+            calls.extend((0..forms.len()).map(hiding));
             if let (Some([parameters, body @ ..]), [form]) = (function.operands_of("lambda"), forms)
             {
                 let bind = list!["multiple-value-bind", variables(parameters), form];
@@ -100,11 +119,12 @@ fn reworded(operator: &str, operands: &[Datum]) -> Vec<Datum> {
             }
             calls
         }
-        // A wrong binding may first have shown by breaking a declaration, or by steering the body.
-        ("lambda", [parameters, ..]) => {
-            let names = variables(parameters);
-            let bodies = names.iter().cloned().chain([list!["list"].with(names.clone())]);
-            bodies.map(|body| list!["lambda", parameters, body]).collect()
+        ("lambda", [parameters, body @ ..]) => {
+            let items = parameters.list().unwrap_or_default().iter().cloned();
+            let positional =
+                Datum::List(items.take_while(|it| it.symbol() != Some("&key")).collect());
+            let keyless = list!["lambda", positional.with(["&rest".into(), "w".into()])];
+            exposed(parameters).into_iter().chain([keyless.with(body.iter().cloned())]).collect()
         }
         ("flet" | "labels", [Datum::List(definitions), body]) => match &definitions[..] {
             [Datum::List(definition)] if !definition.is_empty() => {
@@ -125,15 +145,49 @@ fn reworded(operator: &str, operands: &[Datum]) -> Vec<Datum> {
     }
 }
 
-/// Forms whose values are the elements of `list`, if those can be seen.
+/// A call that names `function`, or else has it as its first element.
+fn call(function: &Datum, arguments: impl Iterator<Item = Datum>) -> Datum {
+    let name = function.operands_of("function").and_then(<[Datum]>::first);
+    list![name.unwrap_or(function)].with(arguments)
+}
+
+/// Lambdas that return their parameters. A wrong binding may first have shown only by breaking a
+/// declaration, or by steering the body.
+fn exposed(parameters: &Datum) -> Vec<Datum> {
+    let names = variables(parameters);
+    let bodies = names.iter().cloned().chain([list!["list"].with(names.clone())]);
+    let optional = list!["&optional"].with(parameters.list().unwrap_or_default().iter().cloned());
+    bodies.flat_map(|body| [parameters, &optional].map(|it| list!["lambda", it, &body])).collect()
+}
+
+/// Calls of those lambdas, with a number for each argument but the keywords.
+fn exposed_calls(function: &Datum, arguments: &[Datum]) -> Vec<Datum> {
+    let Some([parameters, ..]) = function.operands_of("lambda") else { return Vec::new() };
+    let has_keyword = |it: &Datum| it.parts().any(|it| it.symbol().is_some_and(is_keyword));
+    let numbered = arguments
+        .iter()
+        .zip(1..)
+        .map(|(it, n)| if has_keyword(it) { it.clone() } else { Datum::from(n) });
+    exposed(parameters).iter().map(|lambda| call(lambda, numbered.clone())).collect()
+}
+
+/// Forms whose values are the elements of `list`.
 fn spreads(list: &Datum) -> Vec<Datum> {
-    let elements = match list.operation() {
+    match list.operands_of("multiple-value-list") {
+        Some(forms) => forms.to_vec(),
+        None => {
+            ["values", "spread"].map(|it| list![it].with(elements(list).iter().cloned())).into()
+        }
+    }
+}
+
+/// The forms for the elements of `list`, as far as they can be seen.
+fn elements(list: &Datum) -> &[Datum] {
+    match list.operation() {
         Some(("list" | "list*" | "cons", elements)) => elements,
         Some(("quote", [quoted])) => quoted.list().unwrap_or_default(),
-        Some(("multiple-value-list", [form])) => return vec![form.clone()],
         _ => &[],
-    };
-    ["values", "spread"].map(|operator| list![operator].with(elements.iter().cloned())).into()
+    }
 }
 
 /// The variables that a lambda list binds, and any that its defaults use.
