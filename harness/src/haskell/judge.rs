@@ -10,7 +10,7 @@ use super::outcome::{Observation, Observed, Outcome};
 
 /// The symptom of most faults at run time: a stray word can go wrong in any way.
 pub const GOES_WRONG: &str = "goes wrong when run";
-/// No program needs a hundredth of the stack that GHC allows.
+/// No program needs a fiftieth of the stack that GHC allows.
 pub const STACK_OVERFLOW: &str = "stack overflow";
 pub const PANIC: &str = "compiler-panic";
 /// How many wrong words a failure lists.

@@ -16,8 +16,9 @@ use crate::child::{Child, Event};
 
 /// Keeps GHC quiet, and deaf to the user's own configuration.
 pub const COMMON_OPTIONS: [&str; 5] = ["-v0", "-w", "-ignore-dot-ghci", "-package-env", "-"];
-/// With a large nursery and no early major collections, a batch compiles a third faster.
-const BATCH_OPTIONS: [&str; 4] = ["+RTS", "-A32m", "-O256m", "-RTS"];
+/// With a large nursery and no early major collections, a batch compiles a third faster. A stack
+/// that grows without end reaches a lower limit before its time is up.
+const BATCH_OPTIONS: [&str; 5] = ["+RTS", "-A32m", "-O256m", "-K100m", "-RTS"];
 
 /// CPU time without output.
 const COMPILING: Duration = Duration::from_secs(60);

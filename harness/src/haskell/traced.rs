@@ -51,7 +51,11 @@ const TRACED: &[Traced] = &[
         ticket: None,
         fixed_in: None,
         symptom: GOES_WRONG,
-        forms: &[&[DeepStackUse, Interrupt], &[DeepStackUse, ChunkBoundary]],
+        forms: &[
+            &[DeepStackUse, Interrupt],
+            &[DeepStackUse, Control],
+            &[DeepStackUse, ChunkBoundary],
+        ],
         incidental: &[Frame, Continuation, LiveVariables, SeveralDeepFrames, HugeStackUse],
     },
     Traced {
@@ -126,6 +130,14 @@ const TRACED: &[Traced] = &[
         symptom: STACK_OVERFLOW,
         forms: &[&[SeveralDeepFrames]],
         incidental: &[Frame, Continuation, LiveVariables, DeepStackUse, HugeStackUse],
+    },
+    Traced {
+        name: "frames that control0# captured go back with no room above them",
+        ticket: None,
+        fixed_in: None,
+        symptom: GOES_WRONG,
+        forms: &[&[Control, ChunkBoundary]],
+        incidental: &[Frame, Continuation, LiveVariables, Rebuild, Spill],
     },
 ];
 

@@ -10,6 +10,8 @@ use crate::ghci::{Layout, Limit, Prim, Target, Transfer, Type, Version};
 const MOST_STEPS: usize = 16;
 const MOST_PRIMS: usize = 1024;
 const LARGEST_STEP: u16 = 1000;
+/// GHC takes ten seconds to compile this much, so far more would look like a hang.
+const MOST_STACK_WORDS: usize = 80_000;
 
 /// A well-typed program with a known result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -143,6 +145,8 @@ pub enum Invalid {
     TooWide,
     #[error("the size of a step is at most {LARGEST_STEP}")]
     StepTooLarge,
+    #[error("the frames of a program have at most {MOST_STACK_WORDS} words in all")]
+    TooDeep,
     #[error("the type has only {0} variants, which count from 0")]
     NoSuchVariant(usize),
     #[error("a program has at most one escape, since one would catch the other")]
@@ -212,6 +216,7 @@ impl Program {
         require(self.types().map(count_nodes).sum::<usize>() <= MOST_PRIMS, Invalid::TooWide)?;
         let is_small = |step: &Step| step.clone().size_mut().is_none_or(|it| *it <= LARGEST_STEP);
         require(self.steps.iter().all(is_small), Invalid::StepTooLarge)?;
+        require(self.stack_words() <= MOST_STACK_WORDS, Invalid::TooDeep)?;
         let variants = Value::variants(&self.result);
         require(usize::from(self.variant) < variants, Invalid::NoSuchVariant(variants))?;
         let escapes = self.steps.iter().filter(|step| matches!(step, Step::Escape { .. }));
