@@ -15,6 +15,8 @@ use crate::word::Word;
 
 /// How many registers `call_info` can name on x86_64.
 pub const REGISTERS: usize = 12;
+/// The bit of D1.
+pub(super) const FIRST_FLOAT_BIT: usize = 6;
 
 /// Frames that run one after another. All their waiting frames are on the stack from the start,
 /// and each step inherits the registers and the dead stack that the last one left.
@@ -67,8 +69,8 @@ pub struct Cargo {
     pub call_info: CallInfo,
     /// The words that really are spilled, which a primcall's word does not say.
     pub spill_words: usize,
-    /// For each register, how many of its high bytes are padding.
-    pub padding: [u8; REGISTERS],
+    /// For each register, four bits that say how many of its high bytes are padding.
+    padding: u64,
 }
 
 /// Why a case cannot be run.
@@ -139,7 +141,7 @@ impl Step {
     }
 
     /// What it moves.
-    #[inline]
+    #[inline(always)]
     pub fn cargo(&self) -> Cargo {
         if let Some(signature) = &self.signature {
             return typed_cargo(signature, transfer(self.frame));
@@ -149,7 +151,7 @@ impl Step {
         Cargo {
             call_info,
             spill_words: if self.frame == Frame::Primcall { 0 } else { call_info.spill() as usize },
-            padding: [if single == Some(Single::Float) { 4 } else { 0 }; REGISTERS],
+            padding: if single == Some(Single::Float) { 4 << (4 * FIRST_FLOAT_BIT) } else { 0 },
         }
     }
 
@@ -188,16 +190,22 @@ fn transfer(frame: Frame) -> Transfer {
 
 fn typed_cargo(signature: &Type, transfer: Transfer) -> Cargo {
     let layout = Layout::of(signature, &Target::X86_64);
-    let mut padding = [0; REGISTERS];
+    let mut padding = 0;
     for value in &layout.values {
         if let Some(bit) = layout.bit(value) {
-            padding[bit] = 8 - value.rep.bytes(8);
+            padding |= u64::from(8 - value.rep.bytes(8)) << (4 * bit);
         }
     }
     Cargo { call_info: layout.call_info(transfer), spill_words: layout.spill_words, padding }
 }
 
 impl Cargo {
+    /// The bits of the register with this `bit` that carry its value.
+    #[inline]
+    pub fn mask(&self, bit: usize) -> u64 {
+        u64::MAX >> (8 * (self.padding >> (4 * bit) & 7))
+    }
+
     /// Whether a value travels in `slot`.
     pub fn uses(&self, slot: Slot) -> bool {
         match slot {

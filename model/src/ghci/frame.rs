@@ -17,7 +17,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::call_info::{CallInfo, Version};
-use super::case::Slot;
+use super::case::{FIRST_FLOAT_BIT, Slot};
 use super::flatten::Rep;
 
 /// What a single-value frame carries. The L1 pair is left out: on a 64-bit target it is dead code.
@@ -107,7 +107,7 @@ impl Single {
     pub fn as_call_info(self) -> CallInfo {
         CallInfo(match self {
             Self::Pointer | Self::Word => 1,
-            Self::Float | Self::Double => 1 << 6,
+            Self::Float | Self::Double => 1 << FIRST_FLOAT_BIT,
             Self::Void => 0,
         })
     }

@@ -1,7 +1,7 @@
 //! What must hold after a frame has run.
 //!
-//! The oracle says which value ends where. It never walks the bitmap with a moving Sp, as a
-//! trampoline does, so it cannot repeat a trampoline's slip.
+//! The oracle says which value ends where: the *k*-th register word belongs to the *k*-th lowest
+//! active register, in both directions. It moves no value and no Sp, as a trampoline does.
 //!
 //! # Compared
 //!
@@ -207,16 +207,21 @@ impl Scene {
         };
 
         require(Rule::Sp, Place::Gpr(Gpr::SP), environment.address_of(at.sp().1), ALL);
-        for (word, bit) in (at.registers..).map(Place::Stack).zip(at.cargo.call_info.active_bits())
-        {
-            let (register, mask) = (ARGUMENT_REGISTERS[bit], ALL >> (8 * at.cargo.padding[bit]));
-            if at.frame.pushes() {
-                require(Rule::PushedValue, word, before.at(register), mask);
-            } else {
-                require(Rule::Register, register, before.at(word), mask);
+        let (bitmap, pushes) = (at.cargo.call_info.bitmap(), at.frame.pushes());
+        let mut word = at.registers;
+        // A loop of fixed length is unrolled, which turns each register's place into a constant.
+        for (bit, register) in ARGUMENT_REGISTERS.into_iter().enumerate() {
+            if bitmap >> bit & 1 == 1 {
+                let (slot, mask) = (Place::Stack(word), at.cargo.mask(bit));
+                if pushes {
+                    require(Rule::PushedValue, slot, before.at(register), mask);
+                } else {
+                    require(Rule::Register, register, before.at(slot), mask);
+                }
+                word += 1;
             }
         }
-        if at.frame.pushes() {
+        if pushes {
             for (word, role) in (at.header..).map(Place::Stack).zip(at.frame.header()) {
                 let expected =
                     header_word(role, at, environment).or_else(|| in_waiting_frame(role));
