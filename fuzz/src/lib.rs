@@ -24,7 +24,7 @@ struct Settings {
     /// Where findings are archived, and seeds and expected failures read
     #[arg(long, value_name = "DIR", require_equals = true, default_value = Options::DEFAULT_CORPUS)]
     corpus: PathBuf,
-    /// Give libFuzzer the coverage of the Rust code alone
+    /// Hide the features of each case from libFuzzer
     #[arg(long)]
     no_semantic_coverage: bool,
 }

@@ -116,7 +116,7 @@ impl Child {
         let mut last_change = (Duration::ZERO, Instant::now());
         loop {
             ensure!(!interrupt::requested(), "interrupted");
-            match self.lines.recv_timeout(POLL) {
+            match self.lines.recv_timeout((patience / 4).clamp(POLL / 10, POLL)) {
                 Ok(line) => return Ok(Event::Line(line)),
                 Err(RecvTimeoutError::Disconnected) => return Ok(Event::Ended(self.end()?)),
                 Err(RecvTimeoutError::Timeout) => {}

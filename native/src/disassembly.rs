@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Formatter, Instruction, InstructionInfoFactory,
+    Decoder, DecoderOptions, Encoder, FlowControl, Formatter, Instruction, InstructionInfoFactory,
     IntelFormatter, Mnemonic, OpAccess, Register, SymbolResolver, SymbolResult,
 };
 
@@ -119,6 +119,16 @@ impl<'a> Disassembler<'a> {
         }
         jump.virtual_address(0, 0, |register, _, _| value(register)).and_then(read)
     }
+}
+
+/// Has iced build the tables that it builds on first use. A process that is forked while another
+/// thread is doing that would wait for them for ever.
+pub(crate) fn build_tables() {
+    let instruction = Decoder::new(64, &[0x90], DecoderOptions::NONE).decode();
+    Encoder::new(64).encode(&instruction, 0).ok();
+    std::hint::black_box(InstructionInfoFactory::new().info(&instruction));
+    IntelFormatter::new().format(&instruction, &mut String::new());
+    std::hint::black_box(instruction.op_code());
 }
 
 /// Where control can go from `instruction`, as far as the instruction itself says.

@@ -20,7 +20,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::process::{check, die_with, lower_limit};
-use crate::{cpu, memory, sandbox};
+use crate::{cpu, disassembly, memory, sandbox};
 
 const POLL_MILLISECONDS: i32 = 250;
 const POLLS_WITHOUT_PROGRESS: u32 = 40;
@@ -91,6 +91,7 @@ impl Worker {
     /// Forks a worker that answers each request with `serve`. Other threads do not exist in it,
     /// so `serve` must not wait for a lock that they might hold.
     pub fn spawn(serve: impl FnMut(&[u8], &Progress) -> Vec<u8>) -> io::Result<Self> {
+        disassembly::build_tables();
         let (request_reader, requests) = io::pipe()?;
         let (replies, reply_writer) = io::pipe()?;
         let progress = Progress::new()?;

@@ -25,6 +25,13 @@ impl Campaign {
         })
     }
 
+    /// Replays every case of the subject's convention in the corpus.
+    pub fn replay_corpus<C: Case>(&self, subject: &dyn Subject<C>) -> Result<()> {
+        let (cases, errors) = self.corpus.cases();
+        self.report().add_errors(errors);
+        self.replay(subject, &cases)
+    }
+
     /// Replays the cases that the corpus expects to fail on `subject`. Their causes are found
     /// afresh, so that a mark outlives a change in how causes are worded.
     pub(super) fn expected_failures<C: Case>(

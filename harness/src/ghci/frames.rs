@@ -101,6 +101,11 @@ impl Frames {
         Campaign::run(options, |campaign| campaign.proptest(&Isolated::new(self), inputs))
     }
 
+    /// Runs the cases that are archived in the corpus of `options`.
+    pub fn replay(self, options: Options) -> Report {
+        Campaign::run(options, |campaign| campaign.replay_corpus(&Isolated::new(self)))
+    }
+
     /// Limits random cases to one shape.
     pub fn generating(self, shape: Shape) -> Self {
         Self { shape: Some(shape), ..self }

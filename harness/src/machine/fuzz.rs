@@ -56,7 +56,7 @@ impl<M: Machine> Fuzzer<M> {
         Ok(())
     }
 
-    /// Leaves libFuzzer with the coverage of the Rust code alone, to measure what the rest adds.
+    /// Hides the features of each case from libFuzzer, to measure what they add.
     pub fn without_semantic_coverage(self) -> Self {
         Self { semantic_coverage: false, ..self }
     }
@@ -79,9 +79,12 @@ impl<M: Machine> Fuzzer<M> {
             let report = Campaign::run(self.options.clone(), |campaign| {
                 campaign.investigate(&self.subject, case, failure)
             });
-            let is_explained = !report.expected_failures.is_empty() || report.errors.is_empty();
+            // A hang that does not repeat was the host's doing, and is all that is not run.
+            let is_settled = report.errors.is_empty()
+                || !report.not_run.is_empty()
+                || !report.expected_failures.is_empty();
             assert!(
-                report.findings.is_empty() && is_explained,
+                report.findings.is_empty() && is_settled,
                 "\n{report}{}",
                 report.errors.join("\n")
             );

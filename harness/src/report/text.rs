@@ -102,6 +102,10 @@ impl Display for Finding {
         if let Some(folder) = &self.reproducer {
             writeln!(f, "Stand-alone reproducer: {}", folder.display())?;
         }
-        self.replay.iter().try_for_each(|command| writeln!(f, "Replay: {command}"))
+        match (&self.replay, &self.file) {
+            (Some(command), _) => writeln!(f, "Replay: {command}"),
+            (None, Some(file)) => writeln!(f, "Archived as {}", file.display()),
+            (None, None) => Ok(()),
+        }
     }
 }
