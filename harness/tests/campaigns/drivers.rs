@@ -69,6 +69,7 @@ fn proptest_archives_the_minimal_case() {
     let folder = planted();
     assert_eq!(frames(&folder).proptest(options(&folder), 500).findings.len(), 1);
     assert_archived(&folder);
+    assert_eq!(frames(&folder).replay(options(&folder)).findings.len(), 1);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod docs;
 mod frames;
 mod haskell;
 mod lifted;
@@ -38,6 +39,7 @@ fn main() {
     let mut arguments = Arguments::from_args();
     // Each test uses every core, and hunts are given wall-clock time.
     arguments.test_threads.get_or_insert(1);
-    let trials = [frames::trials(), lifted::trials(), haskell::trials(), lisp::trials()];
+    let trials =
+        [frames::trials(), lifted::trials(), haskell::trials(), lisp::trials(), docs::trials()];
     libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit();
 }
