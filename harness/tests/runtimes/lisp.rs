@@ -114,7 +114,7 @@ fn hunt(lisp: &str) -> Completion {
     let Some(bugs) = expected_bugs(lisp) else { return unknown_release() };
     let folder = Folder::new();
     let run =
-        folder.callcheck(&["hunt", "--json", "--lisp", lisp, "--seed", "1", "--seconds", "15"]);
+        folder.callcheck(&["hunt", "--json", "--lisp", lisp, "--seed", "1", "--seconds", "30"]);
     let run = run.expect_status(1);
     assert!(run.findings("kind").len() >= bugs, "{}", run.stdout);
     for (file, kind) in run.findings("file").iter().zip(run.findings("kind")) {

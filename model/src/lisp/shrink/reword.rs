@@ -100,6 +100,9 @@ fn reworded(operator: &str, operands: &[Datum]) -> Vec<Datum> {
         }
         ("multiple-value-call", [function, forms @ ..]) => {
             let mut calls = vec![listing(forms)];
+            let exposed = exposed_calls(function, forms);
+            let exposed = exposed.iter().filter_map(|call| call.list()?.split_first());
+            calls.extend(exposed.map(|(lambda, arguments)| gather(lambda.clone(), arguments)));
             let spliced = forms.iter().flat_map(|form| {
                 form.operands_of("values").map_or_else(|| vec![form.clone()], <[_]>::to_vec)
             });
@@ -124,7 +127,8 @@ fn reworded(operator: &str, operands: &[Datum]) -> Vec<Datum> {
             let positional =
                 Datum::List(items.take_while(|it| it.symbol() != Some("&key")).collect());
             let keyless = list!["lambda", positional.with(["&rest".into(), "w".into()])];
-            exposed(parameters).into_iter().chain([keyless.with(body.iter().cloned())]).collect()
+            let keyless = [keyless.clone().with(body.iter().cloned()), keyless.with(["w".into()])];
+            exposed(parameters).into_iter().chain(keyless).collect()
         }
         ("flet" | "labels", [Datum::List(definitions), body]) => match &definitions[..] {
             [Datum::List(definition)] if !definition.is_empty() => {
@@ -160,15 +164,16 @@ fn exposed(parameters: &Datum) -> Vec<Datum> {
     bodies.flat_map(|body| [parameters, &optional].map(|it| list!["lambda", it, &body])).collect()
 }
 
-/// Calls of those lambdas, with a number for each argument but the keywords.
+/// Calls of those lambdas, with zeros or distinct numbers for all arguments but the keywords.
 fn exposed_calls(function: &Datum, arguments: &[Datum]) -> Vec<Datum> {
     let Some([parameters, ..]) = function.operands_of("lambda") else { return Vec::new() };
     let has_keyword = |it: &Datum| it.parts().any(|it| it.symbol().is_some_and(is_keyword));
-    let numbered = arguments
-        .iter()
-        .zip(1..)
-        .map(|(it, n)| if has_keyword(it) { it.clone() } else { Datum::from(n) });
-    exposed(parameters).iter().map(|lambda| call(lambda, numbered.clone())).collect()
+    let numbered = |step: i128| {
+        let numbers = (1..).map(move |place| Datum::from(place * step));
+        arguments.iter().zip(numbers).map(|(it, n)| if has_keyword(it) { it.clone() } else { n })
+    };
+    let lambdas = exposed(parameters);
+    lambdas.iter().flat_map(|lambda| [0, 1].map(|step| call(lambda, numbered(step)))).collect()
 }
 
 /// Forms whose values are the elements of `list`.
