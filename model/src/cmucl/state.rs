@@ -97,7 +97,7 @@ impl Stack<'_> {
     }
 
     /// Requires `count` words of `series`, from the one at `highest` downwards.
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect_run(
         &mut self,
         rule: Rule,
@@ -105,17 +105,34 @@ impl Stack<'_> {
         count: u8,
         series: Series,
     ) -> Result<(), Violation> {
-        let size = self.word;
-        let run = self.run(highest, count.into())?;
-        let differences = match size {
-            WordSize::Four => series.differences(run, |word| u32::from_le_bytes(word).into()),
-            WordSize::Eight => series.differences(run, u64::from_le_bytes),
-        };
-        if differences == 0 {
-            return Ok(());
+        match count {
+            0 => Ok(()),
+            1 => self.expect(rule, highest, series.first),
+            _ if self.holds(highest, count, series) => Ok(()),
+            _ => self.first_difference(rule, highest, count, series),
         }
-        (0..count.into())
-            .try_for_each(|index| self.expect(rule, highest - size.bytes(index), series.nth(index)))
+    }
+
+    #[inline]
+    fn holds(&mut self, highest: u64, count: u8, series: Series) -> bool {
+        let size = self.word;
+        self.run(highest, count.into()).is_ok_and(|run| match size {
+            WordSize::Four => series.differences(run, |word| u32::from_le_bytes(word).into()) == 0,
+            WordSize::Eight => series.differences(run, u64::from_le_bytes) == 0,
+        })
+    }
+
+    #[cold]
+    fn first_difference(
+        &mut self,
+        rule: Rule,
+        highest: u64,
+        count: u8,
+        series: Series,
+    ) -> Result<(), Violation> {
+        (0..count.into()).try_for_each(|index| {
+            self.expect(rule, highest.wrapping_sub(self.word.bytes(index)), series.nth(index))
+        })
     }
 }
 

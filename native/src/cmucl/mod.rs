@@ -17,7 +17,7 @@ mod runtime;
 mod variant;
 
 pub use definition::{Arguments, Call, Constants, Continuation, Definition, Op, Placement, Via};
-pub use image::{Halt, Image, Signals, Thread};
+pub use image::{Halt, Image, Signals, Thread, View};
 pub use layout::{Layout, Objects};
 pub use lifted::{Excerpt, Lifted};
 pub use listing::{Listing, Note, Sequence};

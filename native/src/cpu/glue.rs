@@ -27,6 +27,8 @@ type Assembler = VecAssembler<X64Relocation>;
 /// Addresses in the glue. Arrays are indexed by [`Mode`].
 pub(super) struct Glue {
     pub enter: [u64; 2],
+    /// As `enter`, but for the floating-point state, which they leave alone.
+    pub enter_without_floats: [u64; 2],
     /// Enters either mode with the trap flag set.
     pub enter_stepping: u64,
     pub exits: [[u64; EXITS]; 2],
@@ -52,22 +54,30 @@ pub(super) fn assemble(context: u64) -> io::Result<(Code, Glue)> {
         start
     };
     let abandon = routine(&|ops| leave(ops, context));
-    let enter =
-        [Mode::Long, Mode::Compatibility].map(|mode| routine(&|ops| enter(ops, context, mode)));
+    let [enter, enter_without_floats] = [true, false].map(|with_floats| {
+        [Mode::Long, Mode::Compatibility]
+            .map(|mode| routine(&|ops| enter(ops, context, mode, with_floats)))
+    });
     let enter_stepping = routine(&|ops| enter_stepping(ops, context));
     let exits = [Mode::Long, Mode::Compatibility].map(|mode| {
         std::array::from_fn(|number| routine(&|ops| exit(ops, context, mode, number, abandon)))
     });
     code.write(addresses.start, &ops.finalize().map_err(io::Error::other)?)?;
     code.seal(PAGE)?;
-    Ok((code, Glue { enter, enter_stepping, exits, abandon, addresses }))
+    Ok((code, Glue { enter, enter_without_floats, enter_stepping, exits, abandon, addresses }))
 }
 
 /// On entry rdi points at the general registers to load, and rsi at the xmm registers.
-fn save_host(ops: &mut Assembler, context: u64) {
+fn save_host(ops: &mut Assembler, context: u64, with_floats: bool) {
     dynasm!(ops; .arch x64
         ; push rbx; push rbp; push r12; push r13; push r14; push r15
+        ; mov DWORD [field!(context, with_floats)], with_floats.into()
         ; mov [field!(context, host_rsp)], rsp
+    );
+    if !with_floats {
+        return;
+    }
+    dynasm!(ops; .arch x64
         ; mov rax, [field!(context, entry_control)]
         ; cmp rax, [field!(context, default_control)]
         ; je >usual
@@ -119,8 +129,8 @@ fn load_data_segments(ops: &mut Assembler) {
     );
 }
 
-fn enter(ops: &mut Assembler, context: u64, mode: Mode) {
-    save_host(ops, context);
+fn enter(ops: &mut Assembler, context: u64, mode: Mode, with_floats: bool) {
+    save_host(ops, context, with_floats);
     if mode == Mode::Compatibility {
         load_data_segments(ops);
     }
@@ -137,7 +147,7 @@ fn enter(ops: &mut Assembler, context: u64, mode: Mode) {
 /// IRETQ sets the trap flag together with the stack and instruction pointers, so the first trap
 /// follows the subject's first instruction.
 fn enter_stepping(ops: &mut Assembler, context: u64) {
-    save_host(ops, context);
+    save_host(ops, context, true);
     load_data_segments(ops);
     dynasm!(ops; .arch x64
         ; push DATA_SEGMENT
@@ -171,9 +181,6 @@ fn leave(ops: &mut Assembler, context: u64) {
     for gpr in 0..16u8 {
         dynasm!(ops; .arch x64; mov [field!(context, registers.gprs) + 8 * i32::from(gpr)], Rq(gpr));
     }
-    for xmm in 0..16u8 {
-        dynasm!(ops; .arch x64; movaps [field!(context, registers.xmms) + 16 * i32::from(xmm)], Rx(xmm));
-    }
     let control = field!(context, registers.float_control);
     dynasm!(ops; .arch x64
         ; mov rsp, [field!(context, host_rsp)]
@@ -182,9 +189,18 @@ fn leave(ops: &mut Assembler, context: u64) {
         ; pushf
         ; pop rcx
         ; mov [field!(context, registers.flags)], rcx
+        ; and ecx, DIRECTION_FLAG | ALIGNMENT_CHECK
+        ; mov eax, [field!(context, with_floats)]
+        ; or eax, ecx
+        ; jz >host
+    );
+    for xmm in 0..16u8 {
+        dynasm!(ops; .arch x64; movaps [field!(context, registers.xmms) + 16 * i32::from(xmm)], Rx(xmm));
+    }
+    dynasm!(ops; .arch x64
         ; stmxcsr [control]
         ; fnstcw [control + 4]
-        ; test ecx, DIRECTION_FLAG | ALIGNMENT_CHECK
+        ; test ecx, ecx
         ; jnz >repair
         ; mov eax, [control]
         ; cmp eax, [field!(context, default_control.mxcsr)]

@@ -51,7 +51,7 @@ impl Mode {
     }
 
     /// The bits of a register or an address that exist.
-    fn mask(self) -> u64 {
+    pub(crate) fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
@@ -152,6 +152,8 @@ struct Context {
     default_control: FloatControl,
     /// Non-zero exactly while the subject may be running.
     host_rsp: u64,
+    /// Non-zero if the way out must capture and repair the floating-point state.
+    with_floats: u32,
     exit: u32,
     ticks: u32,
     /// Why the handler sent the subject to `abandon`.
@@ -198,6 +200,7 @@ impl Cpu {
             entry_control: FloatControl::DEFAULT,
             default_control: FloatControl::DEFAULT,
             host_rsp: 0,
+            with_floats: 1,
             exit: 0,
             ticks: 0,
             abandoned: None,
@@ -234,22 +237,57 @@ impl Cpu {
         unsafe { &self.context.as_ref().registers }
     }
 
+    /// The registers from which [`proceed`](Self::proceed) goes on.
+    #[inline]
+    pub fn registers_mut(&mut self) -> &mut Registers {
+        // SAFETY: as in `registers`, and `self` is borrowed exclusively.
+        unsafe { &mut self.context.as_mut().registers }
+    }
+
+    /// The quickest way to go on at `address`, for code that halts often and has no use for
+    /// floats: it takes the general registers and the flags where they lie, and updates only those.
+    /// If the code changes the floating-point modes after all, the next [`run`](Self::run) resets
+    /// them.
+    #[inline]
+    pub fn proceed(&mut self, address: u64, mode: Mode) -> Ending {
+        let flags = self.registers().flags;
+        // SAFETY: the field is inside the context.
+        let gprs = unsafe { &raw const (*self.context.as_ptr()).registers.gprs };
+        let through = self.glue.enter_without_floats[mode as usize];
+        self.call(through, address, mode, flags, gprs, std::ptr::null())
+    }
+
     #[inline]
     fn enter(&mut self, through: u64, entry: &Entry, flags: u64) -> Ending {
+        // SAFETY: no run is in progress, so the context is ours.
+        unsafe { self.context.as_mut().entry_control = entry.float_control };
+        self.call(through, entry.address, entry.mode, flags, entry.gprs, entry.xmms)
+    }
+
+    /// `gprs` must be readable, and so must `xmms` if `through` loads them.
+    #[inline]
+    fn call(
+        &mut self,
+        through: u64,
+        address: u64,
+        mode: Mode,
+        flags: u64,
+        gprs: *const Gprs,
+        xmms: *const Xmms,
+    ) -> Ending {
         signals::prepare_thread_once();
         let context = self.context.as_ptr();
         // SAFETY: the context is ours until the call, and again after it. `through` is one of the
         // glue's entry points, which keep the System V ABI on every way back, and the signal
         // handler sends a subject that faults or hangs to one of those ways.
         unsafe {
-            (*context).entry = [entry.address as u32, entry.mode.code_segment().into()];
-            (*context).near_entry = entry.address;
+            (*context).entry = [address as u32, mode.code_segment().into()];
+            (*context).near_entry = address;
             (*context).entry_flags = flags & glue::SETTABLE_FLAGS;
-            (*context).entry_control = entry.float_control;
             (*context).ticks = 0;
-            let call: extern "sysv64" fn(&Gprs, &Xmms) = std::mem::transmute(through);
+            let call: extern "sysv64" fn(*const Gprs, *const Xmms) = std::mem::transmute(through);
             RUNNING.set(Some(self.context));
-            call(entry.gprs, entry.xmms);
+            call(gprs, xmms);
             RUNNING.set(None);
             (*context).abandoned.take().unwrap_or(Ending::Exit((*context).exit as usize))
         }

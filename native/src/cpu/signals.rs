@@ -174,6 +174,7 @@ fn ending(
 /// Resumes in the glue, which captures the subject's registers as it does at an exit.
 fn abandon(machine: &mut libc::mcontext_t, context: &mut Context, ending: Ending) {
     context.abandoned.get_or_insert(ending);
+    context.with_floats = 1;
     let segments = &mut machine.gregs[libc::REG_CSGSFS as usize];
     *segments = *segments & !0xffff | i64::from(Mode::Long.code_segment());
     machine.gregs[libc::REG_EFL as usize] &= !i64::from(TRAP_FLAG);

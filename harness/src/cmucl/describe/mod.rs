@@ -123,7 +123,7 @@ fn occasion(halt: Halt) -> &'static str {
         Halt::Inspection => "in a frame",
         Halt::Shown => "where a function passes its variables on",
         Halt::Returned(_) => "at a return",
-        Halt::PollFailed | Halt::Interrupt(_) | Halt::Overflow(_) | Halt::Done => "at a poll",
+        Halt::PollFailed(_) | Halt::Interrupt(_) | Halt::Overflow(_) | Halt::Done => "at a poll",
         Halt::Foreign | Halt::Died(_) => "between stops",
     }
 }

@@ -34,7 +34,8 @@ pub struct Executor {
     pub(super) code: [Loaded; FunctionId::COUNT],
     memory: Memory,
     tasks: [Task; TASKS],
-    threads: [Thread; TASKS],
+    /// The registers of the task that is not running.
+    waiting: Thread,
     /// The signals of the next run, which leaves its trace here.
     pub(super) signals: Option<Signals>,
 }
@@ -96,7 +97,7 @@ impl Executor {
             code: Default::default(),
             memory: Memory::default(),
             tasks: Default::default(),
-            threads: Default::default(),
+            waiting: Default::default(),
             signals: None,
         })
     }
@@ -129,20 +130,25 @@ impl Executor {
     }
 
     /// Makes the program's constants refer to `heap`. Raw words never change.
+    #[inline]
     fn set_constants(&mut self, heap: Heap) {
         for function in (0..self.script.function_count()).map(FunctionId) {
-            if self.memory.constants[usize::from(function.0)].replace(heap) == Some(heap) {
-                continue;
+            if self.memory.constants[usize::from(function.0)] != Some(heap) {
+                self.set_constants_of(function, heap);
             }
-            for role in Role::ALL {
-                let heap = if role == Role::Raw { Heap::OBJECTS } else { heap };
-                for value in function.values(role, role.capacity()).iter() {
-                    self.image.set_constant(value.0, heap.word(value));
-                }
-            }
-            let captured = function.values(Role::Captured, 1).first;
-            self.image.set_captured(function.0, heap.word(captured));
         }
+    }
+
+    #[inline(never)]
+    fn set_constants_of(&mut self, function: FunctionId, heap: Heap) {
+        for role in Role::ALL {
+            let heap = if role == Role::Raw { Heap::OBJECTS } else { heap };
+            for value in function.values(role, role.capacity()).iter() {
+                self.image.set_constant(value.0, heap.word(value));
+            }
+        }
+        self.image.set_captured(function.0, heap.word(function.values(Role::Captured, 1).first));
+        self.memory.constants[usize::from(function.0)] = Some(heap);
     }
 
     /// Overwrites what earlier runs left on a stack, so that no case passes on another's values.
@@ -152,7 +158,7 @@ impl Executor {
         let deepest = std::mem::replace(&mut self.memory.deepest[usize::from(task)], top);
         let lowest = deepest.saturating_sub(SCRATCH_BYTES).clamp(start, top);
         let count = (top - lowest) >> word.bytes(1u8).trailing_zeros();
-        Stack { start, bytes: self.image.stack(task), word }
+        Stack { start, bytes: self.image.view(task).stack, word }
             .fill(top - word.bytes(1u8), count, Poison::Stale.word())
             .expect("the words are between the stack's start and its top");
     }
@@ -160,6 +166,6 @@ impl Executor {
     /// Faulty code may have overwritten a constant or an object.
     fn distrust_data(&mut self) {
         self.memory.constants = Default::default();
-        self.image.restore_objects();
+        self.image.repair();
     }
 }

@@ -2,14 +2,12 @@
 //! the model judge every stop.
 
 use callcheck_model::cmucl::{
-    Arrival, Case, Collection, FunctionId, Heap, LivenessMap, Stack, State, Stress, Task,
-    Violation, World,
+    Arrival, Case, Collection, Convention, FunctionId, Heap, LivenessMap, Stack, State, Stress,
+    Task, Violation, World,
 };
-use callcheck_native::cmucl::{Halt, Layout, Note, Routine};
+use callcheck_native::cmucl::{Halt, Layout, Note, Routine, View};
 
 use super::{Breach, Executor, SIGNAL_BYTES};
-
-const CSP: usize = 4;
 
 /// One run of a case.
 struct Run<'a> {
@@ -70,17 +68,19 @@ impl Run<'_> {
             self.oracle().restart(task, top, limit);
             self.judge(|task, world, state| task.call_root(world, state, &root))?;
             self.enter(0)?;
+            if task > 0 {
+                self.executor.image.swap(&mut self.executor.waiting);
+            }
         }
         self.keep_pending()
     }
 
     fn finish(&mut self) -> Judgement {
         loop {
-            let Executor { image, threads, signals, memory, .. } = &mut *self.executor;
-            let thread = &mut threads[usize::from(self.task)];
-            self.halt = image.resume(thread, signals.as_mut());
+            let Executor { image, signals, memory, .. } = &mut *self.executor;
+            self.halt = image.resume(signals.as_mut());
             let deepest = &mut memory.deepest[usize::from(self.task)];
-            *deepest = thread.gprs[CSP].min(*deepest);
+            *deepest = image.csp().min(*deepest);
             match self.halt {
                 Halt::Entered(function) => {
                     self.enter(function)?;
@@ -89,7 +89,7 @@ impl Run<'_> {
                 Halt::Inspection => self.judge(Task::inspected)?,
                 Halt::Shown => {
                     let address = self.judge(Task::shown)?;
-                    self.go_on_at(address);
+                    self.executor.image.go_on_at(address);
                 }
                 Halt::Returned(skip) => {
                     let (address, has_finished) = self.judge(|task, world, state| {
@@ -102,11 +102,11 @@ impl Run<'_> {
                         self.switch_task()?;
                         continue;
                     }
-                    self.go_on_at(address);
+                    self.executor.image.go_on_at(address);
                     self.collect()?;
                 }
-                Halt::PollFailed => {
-                    self.serve_poll()?;
+                Halt::PollFailed(address) => {
+                    self.serve_poll(address)?;
                     continue;
                 }
                 Halt::Interrupt(_)
@@ -125,7 +125,7 @@ impl Run<'_> {
     fn enter(&mut self, function: u8) -> Judgement {
         let arrival = arrival(self.executor.image.layout(), function);
         self.judge(|task, world, state| task.entered(world, state, &arrival))?;
-        self.go_on_at(self.executor.code[usize::from(function)].address);
+        self.executor.image.go_on_at(self.executor.code[usize::from(function)].address);
         Ok(())
     }
 
@@ -138,10 +138,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn serve_poll(&mut self) -> Judgement {
-        let thread = &self.executor.threads[usize::from(self.task)];
-        let (address, csp) =
-            (thread.address, self.executor.convention.word.truncate(thread.gprs[CSP]));
+    fn serve_poll(&mut self, address: u64) -> Judgement {
+        let csp = self.executor.image.csp();
         match self.serve(Routine::ServePoll) {
             Halt::Interrupt(number) => {
                 self.oracle().identified(number)?;
@@ -160,8 +158,13 @@ impl Run<'_> {
 
     fn switch_task(&mut self) -> Judgement {
         self.perform(Routine::SwitchTask)?;
-        self.task ^= 1;
+        self.swap_registers();
         Ok(())
+    }
+
+    fn swap_registers(&mut self) {
+        self.executor.image.swap(&mut self.executor.waiting);
+        self.task ^= 1;
     }
 
     #[inline]
@@ -170,20 +173,26 @@ impl Run<'_> {
     }
 
     fn move_every_object(&mut self) -> Judgement {
-        let Executor { image, convention, tasks, threads, .. } = &mut *self.executor;
-        let collection = Collection { convention, from: self.heap };
-        for task in [self.task].into_iter().chain(self.other_is_waiting.then_some(self.task ^ 1)) {
-            let (thread, start) =
-                (&mut threads[usize::from(task)], image.layout().stack(task).start);
-            let (bytes, listing) = image.stack_and_listing(task);
-            let stack = Stack { start, bytes, word: convention.word };
-            let mut state = State { registers: &mut thread.gprs, flags: &mut thread.flags, stack };
-            let map_at = |address| listing.note_at(address).map(liveness_map);
-            collection.scavenge(&tasks[usize::from(task)], &mut state, map_at)?;
+        self.scavenge()?;
+        if self.other_is_waiting {
+            self.swap_registers();
+            self.scavenge()?;
+            self.swap_registers();
         }
         self.heap = self.heap.moved();
         self.executor.set_constants(self.heap);
         Ok(())
+    }
+
+    fn scavenge(&mut self) -> Result<(), Violation> {
+        let Executor { image, convention, tasks, .. } = &mut *self.executor;
+        let view = image.view(self.task);
+        let listing = view.listing;
+        Collection { convention, from: self.heap }.scavenge(
+            &tasks[usize::from(self.task)],
+            &mut state(view, convention),
+            |address| listing.note_at(address).map(liveness_map),
+        )
     }
 
     fn perform(&mut self, routine: Routine) -> Judgement {
@@ -194,8 +203,7 @@ impl Run<'_> {
     }
 
     fn serve(&mut self, routine: Routine) -> Halt {
-        let Executor { image, program, threads, .. } = &mut *self.executor;
-        image.serve(routine, program.mutator(), &threads[usize::from(self.task)])
+        self.executor.image.serve(routine, self.executor.program.mutator())
     }
 
     fn refuse(&mut self, halt: Halt) -> Judgement {
@@ -209,22 +217,21 @@ impl Run<'_> {
         &mut self,
         judge: impl FnOnce(&mut Task, &World, &mut State) -> Result<T, Violation>,
     ) -> Judgement<T> {
-        let Executor { image, convention, script, tasks, threads, .. } = &mut *self.executor;
+        let Executor { image, convention, script, tasks, .. } = &mut *self.executor;
         let world = World { convention, script, heap: self.heap, landing: image.landing() };
-        let (thread, start) =
-            (&mut threads[usize::from(self.task)], image.layout().stack(self.task).start);
-        let stack = Stack { start, bytes: image.stack(self.task), word: convention.word };
-        let mut state = State { registers: &mut thread.gprs, flags: &mut thread.flags, stack };
+        let mut state = state(image.view(self.task), convention);
         Ok(judge(&mut tasks[usize::from(self.task)], &world, &mut state)?)
     }
 
     fn oracle(&mut self) -> &mut Task {
         &mut self.executor.tasks[usize::from(self.task)]
     }
+}
 
-    fn go_on_at(&mut self, address: u64) {
-        self.executor.threads[usize::from(self.task)].address = address;
-    }
+#[inline]
+fn state<'a>(view: View<'a>, convention: &Convention) -> State<'a> {
+    let stack = Stack { start: view.stack_start, bytes: view.stack, word: convention.word };
+    State { registers: view.gprs, flags: view.flags, stack }
 }
 
 #[inline]

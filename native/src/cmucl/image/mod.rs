@@ -1,75 +1,27 @@
 //! A running Lisp image: its code, its data and its stacks.
 
+mod running;
+
 use std::io;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::definition::{Definition, Placement, Via};
-use super::emit::{self, CSP, Emitter, Exit, LEXENV, Target};
-use super::layout::{Displacements, Field, Layout, STACK_BYTES};
-use super::lifted::{FOREIGN, Lifted};
+use super::definition::{Definition, Via};
+use super::emit::{self, Emitter, Target};
+use super::layout::{Displacements, Field, Layout};
+use super::lifted::Lifted;
 use super::listing::{Listing, Sequence};
-use super::runtime::{HIGHEST_BOUND, OTHER_TASK, Routine, Runtime};
+use super::runtime::{HIGHEST_BOUND, Runtime};
 use super::variant::Variant;
-use crate::cpu::interrupt::{Method, Stepping};
-use crate::cpu::{Cpu, Ending, Entry, FloatControl, Gprs, Xmms};
+use crate::cpu::Cpu;
 use crate::disassembly::{Disassembler, Symbols};
 use crate::memory::{Code, Data};
+pub use running::{Halt, Signals, Thread, View};
 
 /// Functions are forgotten once they take this much, so that those in use stay in the cache.
 const CODE_IN_USE: u64 = 512 << 10;
 /// Beyond that there is room for the largest program.
 const CODE_BYTES: usize = 2 << 20;
-const BOUND_EXCEPTION: u8 = 5;
-const NO_XMMS: Xmms = [[0; 2]; 16];
-
-/// The registers of a task that is not running.
-#[derive(Clone, Debug, Default)]
-pub struct Thread {
-    /// Where it goes on.
-    pub address: u64,
-    /// The general registers.
-    pub gprs: Gprs,
-    /// EFLAGS.
-    pub flags: u64,
-}
-
-/// Why a task stopped running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Halt {
-    /// It called the function with this number.
-    Entered(u8),
-    /// It called [`Layout::OBSERVER`].
-    Shown,
-    /// It reached an inspection, and can go on after it.
-    Inspection,
-    /// It returned to this many bytes after [`Image::landing`].
-    Returned(u64),
-    /// A poll failed. The task goes on by repeating it.
-    PollFailed,
-    /// A poll failed for an interrupt, says the mutator structure of this task.
-    Interrupt(u64),
-    /// A poll failed for an overflow, says the mutator structure of this task.
-    Overflow(u64),
-    /// A routine finished.
-    Done,
-    /// Lifted code reached an instruction that needs the Lisp from which it came.
-    Foreign,
-    /// It faulted, hung or made a system call.
-    Died(Ending),
-}
-
-/// Signals to deliver while a task runs.
-#[derive(Clone, Debug)]
-pub struct Signals {
-    /// The instruction boundaries at which they arrive, counted from 0 across halts.
-    pub at: Range<usize>,
-    /// How the boundaries are reached.
-    pub method: Method,
-    /// The instruction after each boundary so far.
-    pub trace: Vec<u64>,
-}
 
 /// One variant's runtime, and the functions compiled for it so far.
 pub struct Image {
@@ -79,6 +31,8 @@ pub struct Image {
     target: Target,
     runtime: Runtime,
     listing: Listing,
+    /// Where the running task goes on. Its registers are in the `cpu`.
+    address: u64,
     first_function: u64,
     /// The address of each definition, as compiled here and as lifted.
     loaded: [FxHashMap<Definition, u64>; 2],
@@ -99,13 +53,13 @@ impl Image {
         code.write(code.addresses().start, &emitter.finish())?;
         target.entries.clone_from(&runtime.entries);
         let (first_function, loaded) = (listing.end(), Default::default());
-        let mut image = Self { cpu, code, data, target, runtime, listing, first_function, loaded };
-        image.restore_objects();
+        let mut image =
+            Self { cpu, code, data, target, runtime, listing, address: 0, first_function, loaded };
+        image.make_all_objects();
         Ok(image)
     }
 
-    /// Makes every function's objects afresh, whatever faulty code has done to them.
-    pub fn restore_objects(&mut self) {
+    fn make_all_objects(&mut self) {
         (0..=Layout::OBSERVER).for_each(|function| self.make_objects(function));
     }
 
@@ -211,93 +165,6 @@ impl Image {
                 self.write(mutator + field as u64 * word_bytes, word);
             }
         }
-    }
-
-    /// The memory of a task's stack.
-    #[inline]
-    pub fn stack(&mut self, task: u8) -> &mut [u8] {
-        let addresses = self.layout().stack(task);
-        self.memory(addresses.start, (addresses.end - addresses.start) as usize)
-    }
-
-    /// What a collector needs: a task's stack, and the noted locations.
-    pub fn stack_and_listing(&mut self, task: u8) -> (&mut [u8], &Listing) {
-        let offset = (self.layout().stack(task).start - self.data.addresses().start) as usize;
-        (&mut self.data.bytes_mut()[offset..][..STACK_BYTES as usize], &self.listing)
-    }
-
-    /// Runs a task to its next halt.
-    #[inline]
-    pub fn resume(&mut self, thread: &mut Thread, signals: Option<&mut Signals>) -> Halt {
-        let entry = Entry {
-            address: thread.address,
-            mode: self.target.variant.mode,
-            gprs: &thread.gprs,
-            xmms: &NO_XMMS,
-            float_control: FloatControl::DEFAULT,
-        };
-        let ending = match signals {
-            None => self.cpu.resume(&entry, thread.flags),
-            Some(signals) => self.step(&entry, thread.flags, signals),
-        };
-        let registers = self.cpu.registers();
-        (thread.gprs, thread.flags) = (registers.gprs, registers.flags);
-        self.halt(ending, thread)
-    }
-
-    fn step(&mut self, entry: &Entry, flags: u64, signals: &mut Signals) -> Ending {
-        let passed = signals.trace.len();
-        let interrupt_at =
-            signals.at.start.saturating_sub(passed)..signals.at.end.saturating_sub(passed);
-        let stepping =
-            Stepping { memory: &[&mut self.data], red_zone: 0, interrupt_at, watch: None };
-        let ending = self.cpu.resume_stepped(entry, flags, stepping, signals.method, &self.code);
-        signals.trace.extend(self.cpu.trace().iter().map(|boundary| boundary.address));
-        ending
-    }
-
-    /// Runs one of the runtime's routines for a halted task, whose registers it leaves alone.
-    pub fn serve(&mut self, routine: Routine, placement: Placement, task: &Thread) -> Halt {
-        let mut helper =
-            Thread { address: self.runtime.routine(routine, placement), ..Thread::default() };
-        let csp = task.gprs[CSP as usize];
-        let other = (0..Layout::TASKS).find(|&other| !self.layout().stack(other).contains(&csp));
-        helper.gprs[CSP as usize] = csp;
-        helper.gprs[OTHER_TASK as usize] = other.map_or(0, |other| self.layout().stack_top(other));
-        self.resume(&mut helper, None)
-    }
-
-    #[inline]
-    fn halt(&mut self, ending: Ending, thread: &mut Thread) -> Halt {
-        let mailbox = self.memory(self.layout().mailbox, 4).try_into().expect("four bytes");
-        let message = u64::from(u32::from_le_bytes(mailbox));
-        let task = thread.gprs[LEXENV as usize] & u64::from(u32::MAX);
-        let (halt, address) = match ending {
-            Ending::Exit(number) => match Exit::ALL.get(number) {
-                Some(Exit::Entered) if message == Layout::OBSERVER.into() => (Halt::Shown, None),
-                Some(Exit::Entered) => (Halt::Entered(message as u8), None),
-                Some(Exit::Inspection) => (Halt::Inspection, Some(message)),
-                Some(Exit::Returned) => (Halt::Returned(message), None),
-                Some(Exit::PollFailed) => (Halt::PollFailed, Some(message)),
-                Some(Exit::Interrupt) => (Halt::Interrupt(task), None),
-                Some(Exit::Overflow) => (Halt::Overflow(task), None),
-                Some(Exit::Done) => (Halt::Done, None),
-                None => (Halt::Died(ending), None),
-            },
-            Ending::Fault { vector: BOUND_EXCEPTION, at, .. } => match self.listing.poll_at(at) {
-                Some(poll) => (Halt::PollFailed, Some(poll)),
-                None => (Halt::Died(ending), None),
-            },
-            Ending::Fault { at, .. } if self.is_foreign(at) => (Halt::Foreign, None),
-            _ => (Halt::Died(ending), None),
-        };
-        thread.address = address.unwrap_or(thread.address);
-        halt
-    }
-
-    fn is_foreign(&self, address: u64) -> bool {
-        self.listing.sequence_at(address) == Some(Sequence::Lifted)
-            && self.code.bytes()[(address - self.code.addresses().start) as usize] == FOREIGN
     }
 
     /// Names for its code: each sequence is known by its own.
