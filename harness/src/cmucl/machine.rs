@@ -43,11 +43,10 @@ pub(super) enum Trouble {
     Fails(Failing),
 }
 
-/// A failure, with what it takes to see it again.
+/// A failure of the program that is linked.
 #[derive(Clone, Copy)]
 pub(super) struct Failing {
     pub breach: Breach,
-    pub pairing: Pairing,
     /// If it fails only with signals, the first boundary at which one does harm.
     pub exposed_at: Option<usize>,
 }
@@ -72,7 +71,12 @@ impl Calls {
         Self { method, ..self }
     }
 
-    /// The rules by which this subject is judged. Two errata are readings of the interface
+    /// Why this host cannot run it, if it cannot.
+    pub fn unavailability(&self) -> Option<&'static str> {
+        (!self.is_available).then_some(NO_I386)
+    }
+
+    /// The rules by which this subject is judged. Three errata are readings of the interface
     /// itself, and get the rules that they assume, so that they fail by their own consequences.
     pub(super) fn convention(&self) -> Convention {
         let protocol = match self.variant.protocol {
@@ -85,7 +89,8 @@ impl Calls {
         match self.variant.fault {
             Some(Fault::CfpPointsAtOcfp) => Convention { cfp_depth: 1, ..convention },
             Some(Fault::NoNilPadding) => Convention { pads_with_nil: false, ..convention },
-            _ => convention,
+            Some(Fault::ZeroLimit) => Convention { forces_polls_with_zero: true, ..convention },
+            _ => Convention { spreads_exactly: self.library.is_none(), ..convention },
         }
     }
 
@@ -96,7 +101,7 @@ impl Calls {
         executor.translate(case);
         let Some(library) = &self.library else {
             executor.link(None);
-            return self.attempt(executor, case, Pairing::Both);
+            return self.attempt(executor, case);
         };
         if case.stress.iter().any(|&stress| stress != Stress::Signals) {
             return Err(Trouble::NotRun(NO_POLLS));
@@ -105,10 +110,10 @@ impl Calls {
         if everything == 0 {
             return Err(Trouble::NotRun(NOTHING_LIFTED));
         }
-        self.attempt(executor, case, Pairing::Both)?;
+        self.attempt(executor, case)?;
         for pairing in [Pairing::Callers, Pairing::Callees] {
             if ![0, everything].contains(&executor.link(Some((library, pairing)))) {
-                self.attempt(executor, case, pairing)?;
+                self.attempt(executor, case)?;
             }
         }
         Ok(())
@@ -116,12 +121,7 @@ impl Calls {
 
     /// Runs the linked program, and leaves it linked.
     #[inline]
-    fn attempt(
-        &self,
-        executor: &mut Executor,
-        case: &Case,
-        pairing: Pairing,
-    ) -> Result<(), Trouble> {
+    fn attempt(&self, executor: &mut Executor, case: &Case) -> Result<(), Trouble> {
         let mut under_signals = None;
         if case.stress.contains(&Stress::Signals) {
             let Err(breach) = executor.run_with_signals(case, 0..usize::MAX, self.method) else {
@@ -138,7 +138,7 @@ impl Calls {
                 (breach, Some(executor.first_exposure(case, boundaries, self.method)))
             }
         };
-        Err(Trouble::Fails(Failing { breach, pairing, exposed_at }))
+        Err(Trouble::Fails(Failing { breach, exposed_at }))
     }
 }
 
@@ -179,9 +179,11 @@ impl Machine for Calls {
     }
 
     fn executor(&self) -> Result<Executor> {
+        let convention = self.convention();
         // A real compiler can write a fixnum into its code, and not a pointer to our objects.
-        let heap = if self.library.is_some() { Heap::FIXNUMS } else { Heap::OBJECTS };
-        Executor::new(self.variant, self.convention(), heap)
+        let heap =
+            if self.library.is_some() { Heap::FIXNUMS } else { Heap::objects(convention.word) };
+        Executor::new(self.variant, convention, heap)
     }
 
     fn run(&self, executor: &mut Executor, case: &Case) -> Outcome {
@@ -209,5 +211,19 @@ impl Machine for Calls {
                 describe::failure(self, executor, case, &failing, self.method).into()
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_32_bit_support_nothing_counts_as_a_pass() {
+        let calls = Calls { is_available: false, ..Calls::builtin("cmucl-i386").unwrap() };
+        let plan = calls.sweep_plan();
+        assert!(plan.batches.is_empty() && plan.not_run == [NO_I386]);
+        let verdict = calls.check(&mut calls.executor().unwrap(), &Case::default());
+        assert_eq!(verdict, Verdict::NotRun(NO_I386.into()));
     }
 }

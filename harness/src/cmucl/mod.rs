@@ -8,6 +8,7 @@ mod describe;
 mod executor;
 mod lift;
 mod machine;
+mod parts;
 mod program;
 mod window;
 
@@ -20,6 +21,7 @@ pub use builtin::{builtin_names, default_names};
 pub use executor::Executor;
 pub use lift::LiftedLisp;
 pub use machine::Calls;
+pub use parts::mutate;
 
 impl subject::Case for Case {
     const CONVENTION: &'static str = "cmucl-calls";
@@ -33,14 +35,19 @@ impl subject::Case for Case {
     }
 
     fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
-        let names = match selection {
-            Selection::Default => default_names(),
-            Selection::Builtin(name) => {
-                builtin_names().into_iter().filter(|it| it == name).collect()
-            }
-            Selection::Lisp(program) => return Ok(vec![Box::new(LiftedLisp::new(program)?)]),
-            Selection::Object(_) | Selection::Ghc(_) | Selection::Code => Vec::new(),
-        };
-        names.iter().map(|name| Ok(Box::new(Isolated::new(Calls::builtin(name)?)) as _)).collect()
+        if let Selection::Lisp(program) = selection {
+            return Ok(vec![Box::new(LiftedLisp::new(program)?)]);
+        }
+        Ok(selected(selection)?.into_iter().map(|it| Box::new(Isolated::new(it)) as _).collect())
     }
+}
+
+/// The built-in subjects that `selection` stands for.
+fn selected(selection: &Selection) -> Result<Vec<Calls>> {
+    let names = match selection {
+        Selection::Default => default_names(),
+        Selection::Builtin(name) => builtin_names().into_iter().filter(|it| it == name).collect(),
+        _ => Vec::new(),
+    };
+    names.iter().map(|name| Calls::builtin(name)).collect()
 }

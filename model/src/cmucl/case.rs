@@ -41,7 +41,7 @@ pub enum Stress {
     Collection,
     /// As `Pending`, and each interrupt switches to a second task that runs the same program.
     TaskSwitches,
-    /// The stack's limit starts at its top, and gives way only as far as each overflow needs.
+    /// The stack overflows at every poll, and its limit then gives way only as far as it must.
     Overflow,
 }
 
@@ -215,8 +215,9 @@ impl Call {
 }
 
 impl Case {
-    /// The most arguments, values, receivers or words of growth at one place.
-    pub const MOST_VALUES: u8 = 32;
+    /// The most arguments, values, receivers or words of growth at one place. As a fixnum it
+    /// overflows a byte on both machines.
+    pub const MOST_VALUES: u8 = 160;
     /// The most steps in all of its functions.
     pub const MOST_STEPS: usize = 64;
     /// The most times that loops may repeat any one step.

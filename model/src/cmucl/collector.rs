@@ -36,6 +36,8 @@ pub struct Collection<'a> {
     pub convention: &'a Convention,
     /// The heap before it.
     pub from: Heap,
+    /// The heap after it.
+    pub to: Heap,
 }
 
 impl Collection<'_> {
@@ -125,7 +127,7 @@ impl Collection<'_> {
 
     fn relocated(&self, place: Place, word: u64) -> Result<u64, Violation> {
         match self.from.value(word) {
-            Some(value) => Ok(self.from.moved().word(value)),
+            Some(value) => Ok(self.to.word(value)),
             // Zero is the fixnum with which the stack is flushed.
             None if word == 0 || word == self.convention.nil => Ok(word),
             None => Err(Violation::Garbage { place, found: word }),

@@ -122,6 +122,10 @@ pub struct Convention {
     pub signals_with_carry: bool,
     /// Whether a callee puts NIL in each value register that it does not need.
     pub pads_with_nil: bool,
+    /// Whether an interrupt is requested with a limit of zero, and not with the upper bound.
+    pub forces_polls_with_zero: bool,
+    /// Whether a `multiple-value-call` reserves as many words as any other call, and no more.
+    pub spreads_exactly: bool,
     /// Where a callee leaves CSP.
     pub trim: Trim,
 }
@@ -138,6 +142,8 @@ impl Convention {
             smallest_frame: 3,
             signals_with_carry: false,
             pads_with_nil: true,
+            spreads_exactly: true,
+            forces_polls_with_zero: false,
             trim: Trim::Untrimmed,
         };
         match protocol {

@@ -3,6 +3,7 @@
 use arbitrary::Unstructured;
 
 use super::case::{Arguments, Call, Case, End, Function, Placement, Step, Stress, Via};
+use super::sweep::MOST_COUNT;
 use super::value::Role;
 
 /// Well inside the limits of a case, since several small cases find more than one large one.
@@ -79,8 +80,9 @@ impl Generator<'_, '_> {
     }
 
     fn count(&mut self, most: u8) -> u8 {
-        let most = if self.one_in(4) { most } else { SMALL_COUNT };
-        self.up_to(most)
+        let usual = if self.one_in(4) { MOST_COUNT } else { SMALL_COUNT };
+        let is_large = usual == MOST_COUNT && self.one_in(16);
+        self.up_to(if is_large { most } else { most.min(usual) })
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

@@ -25,11 +25,11 @@
 //! | Return multiple values | Control goes to the return address with the base in VALS and the count in NARGS. The first values are in ARG0 to ARG2, padded with NIL, and value `i` is in slot `i` from 3 up. |
 //! | Receive | The receiver holds the values, then NILs, and has restored CSP. Its other variables are unchanged. |
 //! | Mutator | Code finds the running task's mutator structure. |
-//! | Polling interrupt support | A pending interrupt is served at each external entry, local call and backward branch. A poll reports overflow exactly when CSP is below the limit. |
+//! | Polling interrupt support | An interrupt is requested by raising the limit to the upper bound. It is served at each external entry, local call and backward branch. A poll reports overflow exactly when CSP is below the limit. |
 //! | Note this location | Wherever a task can be stopped or suspended, there is a [`LivenessMap`], and the program survives a collector that trusts it. |
 //!
-//! At every stop the caller's stack is intact, nothing live is below CSP, the direction flag is
-//! clear, and registers that the runtime reserves are unchanged.
+//! At every stop the caller's stack is intact, nothing live is below CSP, CSP is at a word, the
+//! direction flag is clear, and registers that the runtime reserves are unchanged.
 //!
 //! # What is left free
 //!
@@ -40,7 +40,7 @@
 //! | Slots 0 to 2 after a return | Their values travel in registers. |
 //! | VALS and NARGS after a single value | That return sets neither. |
 //! | The size of a frame | It is the compiler's choice, and fixed once it has been seen. |
-//! | How far CSP is below the arguments of a tail call or a `multiple-value-call` | The prologue sets it from CFP. |
+//! | How far CSP is below the arguments of a tail call, or of a real compiler's `multiple-value-call` | The prologue sets it from CFP. |
 //! | The stack below CSP | A signal may overwrite it at any time. |
 //!
 //! # What this cannot prove
@@ -68,6 +68,6 @@ pub use collector::{Collection, LivenessMap};
 pub use convention::{Convention, Protocol, Register, Trim, WordSize};
 pub use script::{Event, Poll, Script};
 pub use state::{Poison, Stack, State};
-pub use task::{Arrival, Task, World};
+pub use task::{Arrival, Bounds, Task, World};
 pub use value::{FunctionId, Heap, Role, Value, Values};
 pub use violation::{Place, Rule, Stop, Violation};

@@ -91,6 +91,8 @@ pub struct Script {
     events: Vec<Event>,
     bindings: Vec<Binding>,
     next_function: FunctionId,
+    most_passed: u8,
+    total_count: u8,
 }
 
 impl Script {
@@ -98,7 +100,7 @@ impl Script {
     pub fn rewrite(&mut self, case: &Case) {
         self.events.clear();
         self.bindings.clear();
-        self.next_function = FunctionId(0);
+        (self.next_function, self.most_passed, self.total_count) = (FunctionId(0), 0, 0);
         let entry = Entry {
             function: self.next_function.take(),
             via: Via::Unnamed,
@@ -120,6 +122,17 @@ impl Script {
         self.next_function.0
     }
 
+    /// The most arguments or values that the case passes at once.
+    pub fn most_passed(&self) -> u8 {
+        self.most_passed
+    }
+
+    /// The wrapping sum of its counts. It differs between neighbouring cases, so it can choose
+    /// what the convention leaves free.
+    pub fn total_count(&self) -> u8 {
+        self.total_count
+    }
+
     /// The bindings in scope at `inspection`, newest first.
     pub(super) fn bindings(&self, inspection: &Inspection) -> impl Iterator<Item = &Binding> {
         let at = |index: Option<u32>| index.map(|index| &self.bindings[index as usize]);
@@ -137,6 +150,7 @@ impl Script {
     }
 
     /// Runs `function`, and gives the values that come back to its caller.
+    #[inline(always)]
     fn function(&mut self, function: &Function, entry: Entry) -> Values {
         self.events.push(Event::Entry(entry));
         if entry.via != Via::Local {
@@ -144,15 +158,17 @@ impl Script {
         }
         let mut frame = self.prologue(function, entry);
         self.events.push(Event::Inspection(frame));
-        self.steps(&function.body, &mut frame);
+        if !function.body.is_empty() {
+            frame = self.steps(&function.body, frame);
+        }
         let values = match &function.end {
-            End::Return(count) => entry.function.values(Role::Result, *count),
-            End::Tail(call) => return self.call(call, &frame, true),
+            End::Return(count) => self.constants(entry.function, Role::Result, *count),
+            End::Tail(call) => return self.call(call, frame.dynamic, true),
             End::Relay { call, meanwhile } => {
-                let values = self.call(call, &frame, false);
+                let values = self.call(call, frame.dynamic, false);
                 self.hold(&mut frame, Home::Held, values);
                 self.events.push(Event::Inspection(frame));
-                self.steps(meanwhile, &mut frame);
+                self.steps(meanwhile, frame);
                 values
             }
         };
@@ -160,6 +176,7 @@ impl Script {
         values
     }
 
+    #[inline(always)]
     fn prologue(&mut self, function: &Function, entry: Entry) -> Inspection {
         let Entry { function: id, arguments, .. } = entry;
         let next_slot = IN_REGISTERS.into();
@@ -176,12 +193,13 @@ impl Script {
         frame
     }
 
-    fn steps(&mut self, steps: &[Step], frame: &mut Inspection) {
+    fn steps(&mut self, steps: &[Step], mut frame: Inspection) -> Inspection {
         for step in steps {
             match step {
                 Step::Receive { values: wanted, call } => {
-                    let values = self.call(call, frame, false).take(*wanted);
-                    self.keep(frame, values, wanted - values.count);
+                    let values = self.call(call, frame.dynamic, false).take(*wanted);
+                    self.total_count = self.total_count.wrapping_add(*wanted);
+                    self.keep(&mut frame, values, wanted - values.count);
                 }
                 Step::Grow(words) => frame.dynamic += u16::from(*words),
                 Step::Loop { times, body } => {
@@ -189,37 +207,48 @@ impl Script {
                     continue;
                 }
             }
-            self.events.push(Event::Inspection(*frame));
+            self.events.push(Event::Inspection(frame));
         }
+        frame
     }
 
-    fn repeat(&mut self, times: u8, body: &[Step], frame: &Inspection) {
+    fn repeat(&mut self, times: u8, body: &[Step], frame: Inspection) {
         let first_callee = self.next_function;
         for round in 0..times {
             if round > 0 {
                 self.events.push(Event::Poll(Poll::BackwardBranch));
             }
             self.next_function = first_callee;
-            self.events.push(Event::Inspection(*frame));
-            self.steps(body, &mut frame.clone());
+            self.events.push(Event::Inspection(frame));
+            self.steps(body, frame);
         }
     }
 
-    fn call(&mut self, call: &Call, caller: &Inspection, is_tail: bool) -> Values {
-        let (arguments, is_spread) = match &call.arguments {
+    /// `dynamic` is the size of the caller's dynamic section.
+    fn call(&mut self, call: &Call, dynamic: u16, is_tail: bool) -> Values {
+        let arguments = match &call.arguments {
             Arguments::Constants(count) => {
-                (self.next_function.values(Role::Argument, *count), false)
+                self.constants(self.next_function, Role::Argument, *count)
             }
-            Arguments::ValuesOf(source) => (self.call(source, caller, false), true),
+            Arguments::ValuesOf(source) => self.call(source, dynamic, false),
         };
         if call.via == Via::Local {
             self.events.push(Event::Poll(Poll::LocalCall));
         }
-        let (function, via, dynamic) = (self.next_function.take(), call.via, caller.dynamic);
+        let is_spread = matches!(call.arguments, Arguments::ValuesOf(_));
+        let (function, via) = (self.next_function.take(), call.via);
         self.function(&call.callee, Entry { function, via, arguments, is_tail, is_spread, dynamic })
     }
 
+    #[inline]
+    fn constants(&mut self, function: FunctionId, role: Role, count: u8) -> Values {
+        self.most_passed = self.most_passed.max(count);
+        self.total_count = self.total_count.wrapping_add(count);
+        function.values(role, count)
+    }
+
     /// Binds variables in the stationary section.
+    #[inline(always)]
     fn keep(&mut self, frame: &mut Inspection, values: Values, nils: u8) {
         self.bind(frame, Home::Stationary(frame.next_slot), values, nils);
         frame.next_slot += u16::from(values.count + nils);
@@ -231,6 +260,7 @@ impl Script {
         frame.dynamic += u16::from(values.count);
     }
 
+    #[inline(always)]
     fn bind(&mut self, frame: &mut Inspection, home: Home, values: Values, nils: u8) {
         if values.count + nils > 0 {
             let older = frame.newest.replace(self.bindings.len() as u32);

@@ -1,7 +1,7 @@
 //! A halted subject's registers and stack, and the words that overwrite what is free in them.
 
 use super::convention::{Register, WordSize};
-use super::value::Heap;
+use super::value::{Heap, Value};
 use super::violation::{Place, Rule, Violation};
 
 const CARRY_FLAG: u64 = 1;
@@ -55,7 +55,7 @@ pub struct Stack<'a> {
 
 impl Stack<'_> {
     /// The `count` words from the one at `highest` downwards.
-    #[inline]
+    #[inline(always)]
     fn run(&mut self, highest: u64, count: u64) -> Result<&mut [u8], Violation> {
         if count == 0 {
             return Ok(&mut []);
@@ -65,22 +65,32 @@ impl Stack<'_> {
         self.bytes.get_mut(start..end).ok_or(Violation::OutsideStack { address: highest })
     }
 
-    #[inline]
+    /// The `N` bytes at `address`.
+    #[inline(always)]
+    fn at<const N: usize>(&mut self, address: u64) -> Result<&mut [u8; N], Violation> {
+        let rest = self.bytes.get_mut(address.wrapping_sub(self.start) as usize..);
+        rest.and_then(<[u8]>::first_chunk_mut).ok_or(Violation::OutsideStack { address })
+    }
+
+    #[inline(always)]
     pub(super) fn read(&mut self, address: u64) -> Result<u64, Violation> {
-        Ok(match *self.run(address, 1)? {
-            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
-            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-            _ => unreachable!("a word has four or eight bytes"),
+        Ok(match self.word {
+            WordSize::Four => u32::from_le_bytes(*self.at(address)?).into(),
+            WordSize::Eight => u64::from_le_bytes(*self.at(address)?),
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&mut self, address: u64, word: u64) -> Result<(), Violation> {
-        self.fill(address, 1, word)
+        match self.word {
+            WordSize::Four => *self.at(address)? = (word as u32).to_le_bytes(),
+            WordSize::Eight => *self.at(address)? = word.to_le_bytes(),
+        }
+        Ok(())
     }
 
     /// Stores `word` in `count` words from the one at `highest` downwards.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, highest: u64, count: u64, word: u64) -> Result<(), Violation> {
         let size = self.word;
         let run = self.run(highest, count)?;
@@ -91,7 +101,7 @@ impl Stack<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect(&mut self, rule: Rule, address: u64, word: u64) -> Result<(), Violation> {
         rule.require(Place::Stack(address), word, self.read(address)?)
     }
@@ -113,7 +123,7 @@ impl Stack<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn holds(&mut self, highest: u64, count: u8, series: Series) -> bool {
         let size = self.word;
         self.run(highest, count.into()).is_ok_and(|run| match size {
@@ -139,8 +149,8 @@ impl Stack<'_> {
 /// Words in arithmetic progression.
 #[derive(Clone, Copy)]
 pub(super) struct Series {
-    first: u64,
-    step: u64,
+    pub first: u64,
+    pub step: u64,
 }
 
 impl Series {
@@ -149,8 +159,9 @@ impl Series {
     }
 
     /// The words of consecutive values.
-    pub fn counting(first: u64) -> Self {
-        Self { first, step: Heap::STRIDE }
+    #[inline]
+    pub fn of(heap: Heap, first: Value) -> Self {
+        Self { first: heap.word(first), step: heap.stride }
     }
 
     pub fn nth(self, index: u64) -> u64 {
@@ -158,7 +169,7 @@ impl Series {
     }
 
     /// Zero if `run`, read downwards, is this series. It does not branch, so that it vectorises.
-    #[inline]
+    #[inline(always)]
     fn differences<const N: usize>(self, run: &[u8], read: impl Fn([u8; N]) -> u64) -> u64 {
         let words = run.as_chunks().0;
         let mut expected = self.nth(words.len() as u64);
@@ -180,17 +191,17 @@ pub struct State<'a> {
 }
 
 impl State<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, register: Register) -> u64 {
         self.stack.word.truncate(self.registers[usize::from(register.0)])
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, register: Register, word: u64) {
         self.registers[usize::from(register.0)] = word;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect(
         &self,
         rule: Rule,
@@ -201,7 +212,7 @@ impl State<'_> {
     }
 
     /// Requires that the stack has grown at least as far as `address`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect_covered(&self, address: u64) -> Result<(), Violation> {
         let csp = self.get(Register::CSP);
         if csp <= address { Ok(()) } else { Err(Violation::Exposed { address, csp }) }
@@ -221,7 +232,7 @@ impl State<'_> {
     }
 
     /// Poisons every register but those in `live` and those that are always live.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poison_registers(&mut self, live: u16, poison: impl Fn(Register) -> Poison) {
         const ALWAYS: u16 = Register::CSP.bit()
             | Register::CFP.bit()
@@ -234,8 +245,13 @@ impl State<'_> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn poison_slot(&mut self, address: u64) -> Result<(), Violation> {
+        self.stack.write(address, Poison::DeadSlot.word())
+    }
+
     /// Poisons the slots from the one at `highest` down to the one at `lowest`, if there are any.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poison_slots(&mut self, highest: u64, lowest: u64) -> Result<(), Violation> {
         let Some(bytes) = highest.checked_sub(lowest) else { return Ok(()) };
         let count = (bytes >> self.stack.word.bytes(1u8).trailing_zeros()) + 1;

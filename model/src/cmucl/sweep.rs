@@ -5,7 +5,11 @@ use std::ops::ControlFlow;
 
 use super::case::{Arguments, Call, Case, End, Function, Placement, Step, Stress, Via};
 
-/// The most arguments, values and receivers in a case with signals.
+/// Every number of arguments, values and receivers is covered up to this.
+pub const MOST_COUNT: u8 = 32;
+/// Beyond that, those at which a fixnum outgrows a byte, with two small ones to pair them with.
+pub const LARGE_COUNTS: [u8; 9] = [0, 5, 64, 65, 66, 128, 129, 130, Case::MOST_VALUES];
+/// The most in a case with signals.
 pub const MOST_WITH_SIGNALS: u8 = 10;
 /// The most in a case that stops at its polls: enough for the second value on the stack.
 pub const MOST_WITH_POLLS: u8 = 5;
@@ -83,31 +87,56 @@ impl Kind {
 pub struct Batch {
     /// Their kind.
     pub kind: Kind,
+    /// Their number of arguments.
+    pub arguments: u8,
     /// The case with no values and no receivers.
     first: Case,
-    /// The most values, and the most receivers.
-    most: u8,
+    /// The numbers of values, and of receivers.
+    counts: Vec<u8>,
 }
 
 impl Batch {
-    /// The batches of `kind` that cover every count up to `most`.
-    pub fn covering(kind: Kind, most: u8, conditions: &Conditions) -> impl Iterator<Item = Self> {
-        (0..=most).map(move |arguments| {
+    /// The batches of `kind` that cover every combination of `counts`.
+    pub fn covering(
+        kind: Kind,
+        counts: &[u8],
+        conditions: &Conditions,
+    ) -> impl Iterator<Item = Self> {
+        counts.iter().map(move |&arguments| {
             let Conditions { mutator, stress, kept } = conditions.clone();
-            Self { kind, first: Case { mutator, stress, root: kind.root(arguments, kept) }, most }
+            let first = Case { mutator, stress, root: kind.root(arguments, kept) };
+            Self { kind, arguments, first, counts: counts.into() }
         })
+    }
+
+    /// Where the mutator structure is in its cases.
+    pub fn mutator(&self) -> Placement {
+        self.first.mutator
     }
 
     /// How many cases it has.
     pub fn case_count(&self) -> u64 {
-        (u64::from(self.most) + 1).pow(2)
+        (self.counts.len() as u64).pow(2)
     }
 
     /// Visits its cases, always in the same order, until told to stop.
-    pub fn visit(&self, mut visit: impl FnMut(&Case) -> ControlFlow<()>) -> ControlFlow<()> {
+    pub fn visit(&self, visit: impl FnMut(&Case) -> ControlFlow<()>) -> ControlFlow<()> {
+        self.visit_with(None, None, visit)
+    }
+
+    /// Visits those with this number of values and this number of receivers, where one is given.
+    pub fn visit_with(
+        &self,
+        values: Option<u8>,
+        receivers: Option<u8>,
+        mut visit: impl FnMut(&Case) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let counts = |only: Option<u8>| {
+            self.counts.iter().filter(move |&&it| only.is_none_or(|only| it == only))
+        };
         let mut case = self.first.clone();
-        for receivers in 0..=self.most {
-            for values in 0..=self.most {
+        for &receivers in counts(receivers) {
+            for &values in counts(values) {
                 let (wanted, call) = receiver(&mut case.root.body);
                 (*wanted, *returned(call)) = (receivers, values);
                 visit(&case)?;
@@ -142,24 +171,27 @@ impl Space {
     pub fn whole() -> Self {
         use Placement::{Computed, Static};
         use Stress::{Collection, Overflow, Signals, TaskSwitches};
-        let regimes: [(u8, Placement, &[Stress]); 6] = [
-            (Case::MOST_VALUES, Static, &[]),
-            (MOST_WITH_SIGNALS, Computed, &[Signals]),
-            (MOST_WITH_POLLS, Static, &[Overflow]),
-            (MOST_WITH_POLLS, Computed, &[Collection, Overflow]),
-            (MOST_WITH_POLLS, Static, &[Collection, TaskSwitches]),
-            (MOST_WITH_POLLS, Computed, &[TaskSwitches]),
+        let regimes: [(Vec<u8>, Placement, &[Stress]); 7] = [
+            (up_to(MOST_COUNT), Static, &[]),
+            (up_to(MOST_WITH_SIGNALS), Computed, &[Signals]),
+            (up_to(MOST_WITH_POLLS), Static, &[Collection, TaskSwitches]),
+            (up_to(MOST_WITH_POLLS), Computed, &[Overflow]),
+            (up_to(MOST_WITH_POLLS), Static, &[TaskSwitches, Overflow]),
+            (up_to(MOST_WITH_POLLS), Computed, &[Collection, TaskSwitches]),
+            (LARGE_COUNTS.into(), Computed, &[]),
         ];
         let mut batches = Vec::new();
-        for (most, mutator, stress) in regimes {
+        for (counts, mutator, stress) in regimes {
             let conditions =
                 Conditions { mutator, stress: stress.iter().copied().collect(), kept: 1 };
-            batches.extend(Kind::all().flat_map(|kind| Batch::covering(kind, most, &conditions)));
+            batches
+                .extend(Kind::all().flat_map(|kind| Batch::covering(kind, &counts, &conditions)));
         }
         let mut covers = describe_counts(Kind::all().count(), Kind::all().count());
         covers.push(format!(
             "0 to {MOST_WITH_POLLS} of each with overflows, pending interrupts, collections and task switches"
         ));
+        covers.push(format!("a few larger counts, up to {}", Case::MOST_VALUES));
         Self { batches, covers }
     }
 
@@ -175,20 +207,26 @@ impl Space {
         let plain = Vec::from_iter(full.iter().copied().filter(|&it| !via(it).reaches_closure()));
         let signalled = Conditions { stress: [Stress::Signals].into(), ..Conditions::default() };
         let mut batches = Vec::new();
-        for (kinds, most, conditions) in [
-            (&full, MOST_WITH_SIGNALS, signalled),
-            (&plain, Case::MOST_VALUES, Conditions::default()),
+        for (kinds, counts, conditions) in [
+            (&full, up_to(MOST_WITH_SIGNALS), signalled),
+            (&plain, up_to(MOST_COUNT), Conditions::default()),
         ] {
-            batches.extend(kinds.iter().flat_map(|&kind| Batch::covering(kind, most, &conditions)));
+            batches
+                .extend(kinds.iter().flat_map(|&kind| Batch::covering(kind, &counts, &conditions)));
         }
         Self { batches, covers: describe_counts(plain.len(), full.len()) }
     }
 }
 
+fn up_to(most: u8) -> Vec<u8> {
+    (0..=most).collect()
+}
+
 fn describe_counts(plain_kinds: usize, signalled_kinds: usize) -> Vec<String> {
-    let most = Case::MOST_VALUES;
     vec![
-        format!("0 to {most} arguments, values and receivers, in {plain_kinds} kinds of call"),
+        format!(
+            "0 to {MOST_COUNT} arguments, values and receivers, in {plain_kinds} kinds of call"
+        ),
         format!(
             "0 to {MOST_WITH_SIGNALS} of each with a signal at every instruction, in {signalled_kinds} kinds"
         ),
@@ -221,7 +259,7 @@ mod tests {
     fn each_kind_has_every_combination_once() {
         for kind in Kind::all() {
             let (mut seen, mut script) = (HashSet::new(), Script::default());
-            for batch in Batch::covering(kind, 4, &Conditions::default()) {
+            for batch in Batch::covering(kind, &up_to(4), &Conditions::default()) {
                 let _ = batch.visit(|case| {
                     assert_eq!(case.validate(), Ok(()));
                     script.rewrite(case);

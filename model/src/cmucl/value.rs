@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::case::Case;
+use super::convention::WordSize;
 
 /// A function's number. The root is 0, and the others follow in the order of their first call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,8 +19,9 @@ impl FunctionId {
     }
 
     /// Its constants in `role`, as far as `count`.
+    #[inline]
     pub fn values(self, role: Role, count: u8) -> Values {
-        let first = u16::from(self.0) * Value::PER_FUNCTION + u16::from(role.first());
+        let first = u16::from(self.0) * Value::PER_FUNCTION + role.first();
         Values { first: Value(first), count }
     }
 }
@@ -53,8 +55,9 @@ impl Role {
         }
     }
 
-    fn first(self) -> u8 {
-        Self::ALL[..self as usize].iter().map(|role| role.capacity()).sum()
+    #[inline]
+    fn first(self) -> u16 {
+        Self::ALL[..self as usize].iter().map(|role| u16::from(role.capacity())).sum()
     }
 }
 
@@ -64,7 +67,7 @@ pub struct Value(pub u16);
 
 impl Value {
     /// The size of each function's part of the pool.
-    pub const PER_FUNCTION: u16 = 128;
+    pub const PER_FUNCTION: u16 = 512;
     /// The size of the pool.
     pub const COUNT: u16 = FunctionId::COUNT as u16 * Self::PER_FUNCTION;
 
@@ -75,9 +78,9 @@ impl Value {
 
     /// The role of this constant and its index in that role, unless it has none.
     pub fn origin(self) -> Option<(Role, u8)> {
-        let offset = (self.0 % Self::PER_FUNCTION) as u8;
+        let offset = self.0 % Self::PER_FUNCTION;
         Role::ALL.into_iter().find_map(|role| {
-            let index = offset.checked_sub(role.first())?;
+            let index = u8::try_from(offset.checked_sub(role.first())?).ok()?;
             (index < role.capacity()).then_some((role, index))
         })
     }
@@ -128,44 +131,58 @@ impl Values {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Heap {
     first: u64,
+    /// The difference between the words of consecutive values. It changes more than one byte and
+    /// both halves, so that a narrow move cannot pass on what a neighbour left behind.
+    pub(super) stride: u64,
 }
 
 impl Heap {
-    /// Tagged pointers, before any collection.
-    pub const OBJECTS: Self = Self { first: 0x9000_0007 };
     /// Fixnums, which code lifted from a Lisp can hold as immediates.
-    pub const FIXNUMS: Self = Self { first: 0x0100_0000 };
-    /// The difference between the words of consecutive values.
-    pub(super) const STRIDE: u64 = 16;
-    const SPACE: u64 = Value::COUNT as u64 * Self::STRIDE;
+    pub const FIXNUMS: Self = Self { first: 0x0100_0000, stride: 0x110 };
+    const OBJECTS: Self = Self { first: 0x0b1e_0000_9000_0007, stride: 0x1_0000_0110 };
     /// An address is reused only after this many collections.
-    const SPACES: u64 = 1 << 13;
+    const SPACES: u64 = 256;
+
+    /// Tagged pointers, before any collection.
+    #[inline]
+    pub fn objects(size: WordSize) -> Self {
+        Self {
+            first: size.truncate(Self::OBJECTS.first),
+            stride: size.truncate(Self::OBJECTS.stride),
+        }
+    }
 
     /// The word for `value`.
+    #[inline]
     pub fn word(self, value: Value) -> u64 {
-        self.first + u64::from(value.0) * Self::STRIDE
+        self.first + u64::from(value.0) * self.stride
     }
 
     /// The value for which `word` stands.
     pub fn value(self, word: u64) -> Option<Value> {
         let offset = word.wrapping_sub(self.first);
-        let is_object = offset < Self::SPACE && offset.is_multiple_of(Self::STRIDE);
-        is_object.then_some(Value((offset / Self::STRIDE) as u16))
+        let is_object = offset < self.space() && offset.is_multiple_of(self.stride);
+        is_object.then(|| Value((offset / self.stride) as u16))
     }
 
     /// The value for which `word` stands in the heap after some number of collections.
-    pub fn value_at_any_time(word: u64) -> Option<Value> {
-        let space = word.checked_sub(Self::OBJECTS.first)? / Self::SPACE;
-        Self::after_collections(space).value(word)
+    pub fn value_at_any_time(word: u64, size: WordSize) -> Option<Value> {
+        let heap = Self::objects(size);
+        heap.after(word.checked_sub(heap.first)? / heap.space()).value(word)
     }
 
     /// The heap of objects once each has moved.
-    pub fn moved(self) -> Self {
-        Self::after_collections((self.first - Self::OBJECTS.first) / Self::SPACE + 1)
+    pub fn moved(self, size: WordSize) -> Self {
+        let heap = Self::objects(size);
+        heap.after((self.first - heap.first) / heap.space() + 1)
     }
 
-    fn after_collections(count: u64) -> Self {
-        Self { first: Self::OBJECTS.first + count % Self::SPACES * Self::SPACE }
+    fn after(self, collections: u64) -> Self {
+        Self { first: self.first + collections % Self::SPACES * self.space(), ..self }
+    }
+
+    fn space(self) -> u64 {
+        u64::from(Value::COUNT) * self.stride
     }
 }
 
@@ -188,9 +205,11 @@ mod tests {
     #[test]
     fn a_collection_makes_every_old_word_stale() {
         let value = Value(Value::COUNT - 1);
-        let (old, new) = (Heap::OBJECTS.word(value), Heap::OBJECTS.moved().word(value));
-        assert_eq!(Heap::OBJECTS.moved().value(old), None);
-        assert_eq!(Heap::OBJECTS.moved().value(new), Some(value));
-        assert_eq!([old, new].map(Heap::value_at_any_time), [Some(value); 2]);
+        let (size, heap) = (WordSize::Four, Heap::objects(WordSize::Four));
+        let (old, new) = (heap.word(value), heap.moved(size).word(value));
+        assert_eq!(heap.moved(size).value(old), None);
+        assert_eq!(heap.moved(size).value(new), Some(value));
+        assert_eq!([old, new].map(|it| Heap::value_at_any_time(it, size)), [Some(value); 2]);
+        assert_eq!((0..Heap::SPACES).fold(heap, |heap, _| heap.moved(size)), heap);
     }
 }

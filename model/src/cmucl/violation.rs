@@ -42,6 +42,8 @@ pub enum Violation {
         /// Where it leads.
         address: u64,
     },
+    /// The stack pointer is not at a word.
+    Misaligned,
     /// The direction flag is set.
     DirectionFlag,
     /// An interrupt was pending, and this poll did not serve it.
@@ -79,13 +81,19 @@ pub enum Stop {
     Poll,
 }
 
-/// A register or a word of the stack.
+/// Where a word is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     /// A register.
     Register(Register),
     /// The word at this address.
     Stack(u64),
+    /// The address at which control has arrived.
+    InstructionPointer,
+    /// The limit that polls check.
+    Limit,
+    /// The copy from which that is restored after an interrupt.
+    SavedLimit,
 }
 
 /// What a word is required to be.
@@ -113,8 +121,10 @@ pub enum Rule {
     Variable,
     /// What the stack held above the root's frame.
     CallersStack,
-    /// The number of the running task, read from its mutator structure.
+    /// The identity of the running task, read from its mutator structure.
     Mutator,
+    /// The lowest address to which the stack may grow.
+    Limit,
     /// What the runtime keeps in a reserved register.
     Reserved,
 }
@@ -148,11 +158,13 @@ impl Violation {
                 Rule::Variable => "wrong-variable",
                 Rule::CallersStack => "callers-stack-overwritten",
                 Rule::Mutator => "wrong-mutator",
+                Rule::Limit => "wrong-stack-limit",
                 Rule::Reserved => "reserved-register-changed",
             },
             Self::WrongSignal { .. } => "wrong-return-signal",
             Self::Exposed { .. } => "live-below-stack-pointer",
             Self::OutsideStack { .. } => "outside-stack",
+            Self::Misaligned => "misaligned-stack",
             Self::DirectionFlag => "direction-flag-set",
             Self::EscapedPoll(_) => "escaped-poll",
             Self::MissedOverflow(_) => "missed-overflow",

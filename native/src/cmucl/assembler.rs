@@ -1,5 +1,4 @@
 //! The few instructions that the convention needs, on whole words of either machine.
-#![allow(clippy::useless_conversion, reason = "dynasm converts every register number")]
 
 use dynasmrt::relocations::SimpleRelocation;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
@@ -39,7 +38,6 @@ pub(super) enum When {
     BelowOrEqual,
     Above,
     Less,
-    LessOrEqual,
     GreaterOrEqual,
 }
 
@@ -188,6 +186,14 @@ impl Assembler {
         either!(self, (cmp Rd(left), Rd(right)), (cmp Rq(left), Rq(right)));
     }
 
+    pub fn compare_with_memory(&mut self, left: Reg, right: Mem) {
+        addressing!(self, right, (cmp Rd(left as u8),) _ (), (cmp Rq(left as u8),) _ ());
+    }
+
+    pub fn trap(&mut self) {
+        dynasm!(self.ops; .arch x64; int3);
+    }
+
     /// Compares the stack pointer with the pair of words at `bounds`. On i386 this is BOUND, which
     /// traps. x86_64 has no such instruction, and gets the comparison with the lower bound.
     pub fn check_stack_pointer(&mut self, bounds: Mem) {
@@ -208,7 +214,6 @@ impl Assembler {
             When::BelowOrEqual => dynasm!(self.ops; .arch x64; jbe =>to),
             When::Above => dynasm!(self.ops; .arch x64; ja =>to),
             When::Less => dynasm!(self.ops; .arch x64; jl =>to),
-            When::LessOrEqual => dynasm!(self.ops; .arch x64; jle =>to),
             When::GreaterOrEqual => dynasm!(self.ops; .arch x64; jge =>to),
         }
     }

@@ -152,7 +152,7 @@ impl Linker {
 
     /// Records each constant of an instruction that is a reference. Says if its displacement is.
     fn note_references(&mut self, offset: usize, constants: &ConstantOffsets) -> bool {
-        let last = Lifted::REFERENCES + Layout::reference_offset(Layout::OBSERVER, Via::Function);
+        let last = Lifted::REFERENCES + Layout::reference_offset(Layout::OBSERVER, Via::Closure);
         let mut note = |at: usize, size: usize| {
             let word = self.lifted.bytes[offset + at..].first_chunk().filter(|_| size >= 4);
             let word = word.map_or(0, |&word| u32::from_le_bytes(word).into());

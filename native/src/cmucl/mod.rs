@@ -13,6 +13,7 @@ mod image;
 mod layout;
 mod lifted;
 mod listing;
+mod paths;
 mod runtime;
 mod variant;
 
@@ -21,5 +22,6 @@ pub use image::{Halt, Image, Signals, Thread, View};
 pub use layout::{Layout, Objects};
 pub use lifted::{Excerpt, Lifted};
 pub use listing::{Listing, Note, Sequence};
+pub use paths::Paths;
 pub use runtime::Routine;
 pub use variant::{Fault, Protocol, Variant};

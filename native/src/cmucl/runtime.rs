@@ -8,8 +8,6 @@ use super::layout::{Displacements, Field, Layout};
 use super::listing::Sequence;
 use super::variant::Fault;
 
-/// The highest limit that BOUND's signed comparison allows. Every stack is below it.
-pub(super) const HIGHEST_BOUND: i32 = i32::MAX;
 /// Holds an address in the stack of the task to which [`Routine::SwitchTask`] switches.
 pub(super) const OTHER_TASK: Reg = Reg::Dx;
 
@@ -27,13 +25,18 @@ pub enum Routine {
     SwitchTask,
 }
 
+impl Routine {
+    pub(super) const ALL: [Self; 4] =
+        [Self::RequestInterrupt, Self::ServePoll, Self::ExtendStack, Self::SwitchTask];
+}
+
 /// The addresses of the runtime's code.
 pub(super) struct Runtime {
     /// By function number.
     pub entries: Vec<u64>,
     pub closure_trampoline: u64,
-    /// A return address at which both kinds of return halt.
-    pub landing: u64,
+    /// Return addresses at which both kinds of return halt.
+    pub landings: [u64; 4],
     /// By placement, then by routine.
     routines: [[u64; 4]; 2],
 }
@@ -49,8 +52,9 @@ impl Runtime {
                 emitter.switch_task(placement),
             ]
         });
-        let (closure_trampoline, landing) = (emitter.closure_trampoline(), emitter.landing());
-        Self { entries, closure_trampoline, landing, routines }
+        let closure_trampoline = emitter.closure_trampoline();
+        let landings = std::array::from_fn(|_| emitter.landing());
+        Self { entries, closure_trampoline, landings, routines }
     }
 
     pub fn routine(&self, routine: Routine, placement: Placement) -> u64 {
@@ -65,12 +69,22 @@ impl Emitter<'_> {
         start
     }
 
+    /// It starts where adding two carries out of the address's low byte.
     fn landing(&mut self) -> u64 {
-        let (start, multiple) = (self.begin(Sequence::Scaffolding), self.asm.label());
+        self.begin(Sequence::Scaffolding);
+        while self.asm.here() as u8 != u8::MAX {
+            self.asm.trap();
+        }
+        let (start, single, multiple) = (self.asm.here(), self.asm.label(), self.asm.label());
         self.asm.jump_short(multiple);
-        self.halt(Exit::Returned, self.asm.here() - start);
+        let skipped = self.asm.here();
+        self.asm.jump_short(single);
+        // A return to anywhere else nearby dies.
+        (0..16).for_each(|_| self.asm.trap());
+        self.asm.place(single);
+        self.halt(Exit::Returned, skipped);
         self.asm.place(multiple);
-        self.halt(Exit::Returned, 0);
+        self.halt(Exit::Returned, start);
         start
     }
 
@@ -85,9 +99,11 @@ impl Emitter<'_> {
     fn request_interrupt(&mut self, placement: Placement) -> u64 {
         let start = self.begin(Sequence::RequestInterrupt);
         let mutator = self.mutator(placement, Reg::Bx);
-        let limit = if self.variant.has(Fault::ZeroLimit) { 0 } else { HIGHEST_BOUND };
-        self.asm.store_immediate(mutator(Field::Pending), 1);
-        self.asm.store_immediate(mutator(Field::Limit), limit);
+        if self.variant.has(Fault::ZeroLimit) {
+            self.asm.store_immediate(mutator(Field::Limit), 0);
+        } else {
+            self.copy(mutator(Field::Limit), mutator(Field::Ceiling));
+        }
         self.leave(Exit::Done);
         start
     }
@@ -97,15 +113,13 @@ impl Emitter<'_> {
         let (start, overflow) = (self.begin(Sequence::ServePoll), self.asm.label());
         let mutator = self.mutator(placement, Reg::Bx);
         self.asm.load(LEXENV, mutator(Field::Task));
-        self.asm.load(Reg::Cx, mutator(Field::Pending));
-        self.asm.compare(Reg::Cx, 0);
+        self.asm.load(Reg::Cx, mutator(Field::TrueLimit));
+        self.asm.compare_with_memory(Reg::Cx, mutator(Field::Limit));
         match self.variant.fault {
             Some(Fault::OverflowTakenForInterrupt) => {}
             Some(Fault::InterruptTakenForOverflow) => self.asm.jump(When::Always, overflow),
             _ => self.asm.jump(When::Equal, overflow),
         }
-        self.asm.store_immediate(mutator(Field::Pending), 0);
-        self.asm.load(Reg::Cx, mutator(Field::TrueLimit));
         self.asm.store(mutator(Field::Limit), Reg::Cx);
         self.leave(Exit::Interrupt);
         self.asm.place(overflow);
@@ -128,7 +142,7 @@ impl Emitter<'_> {
         if placement == Placement::Static && !self.variant.has(Fault::MutatorNotSwapped) {
             let current = self.mutator(placement, Reg::Ax);
             let (old, new) = (self.mutator_of(CSP, Reg::Bx), self.mutator_of(OTHER_TASK, Reg::Cx));
-            for field in [Field::Limit, Field::TrueLimit, Field::Pending, Field::Task] {
+            for field in [Field::Limit, Field::TrueLimit, Field::Task] {
                 self.copy(old(field), current(field));
                 self.copy(current(field), new(field));
             }

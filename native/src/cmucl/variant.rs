@@ -1,5 +1,6 @@
 //! Which code to generate: a protocol, a machine, and perhaps a mistake.
 
+use super::emit::FIRST_ON_STACK;
 use super::layout::Displacements;
 use crate::cpu::Mode;
 
@@ -89,6 +90,33 @@ impl Variant {
 
     pub(super) fn has(&self, fault: Fault) -> bool {
         self.fault == Some(fault)
+    }
+
+    /// How many words CFP is below the base of its frame.
+    pub(super) fn cfp_depth(&self) -> u8 {
+        match self.protocol {
+            _ if self.has(Fault::CfpPointsAtOcfp) => 1,
+            Protocol::Notes | Protocol::Shipped => 0,
+            Protocol::Carry => 2,
+        }
+    }
+
+    /// SBCL swaps this slot with the return address's, so that CFP marks a frame as it does in C.
+    pub(super) fn ocfp_slot(&self) -> u8 {
+        (self.protocol == Protocol::Carry).into()
+    }
+
+    pub(super) fn return_slot(&self) -> u8 {
+        1 - self.ocfp_slot()
+    }
+
+    /// How many words a caller reserves for a frame.
+    pub(super) fn reserved(&self, arguments: u8) -> u8 {
+        match self.protocol {
+            _ if arguments > FIRST_ON_STACK || self.has(Fault::NoSmallestFrame) => arguments,
+            Protocol::Notes | Protocol::Shipped => 3,
+            Protocol::Carry => 2,
+        }
     }
 
     /// The size of `count` words in bytes.

@@ -1,5 +1,6 @@
 //! Puts a failure into words, with the instructions that led to it.
 
+mod outline;
 mod violation;
 
 use std::fmt::Write;
@@ -13,7 +14,7 @@ use callcheck_native::disassembly::{Disassembler, Symbols};
 
 use super::Calls;
 use super::builtin::erratum;
-use super::executor::{Executor, Pairing};
+use super::executor::Executor;
 use super::machine::Failing;
 use crate::verdict::Failure;
 use violation::Wording;
@@ -28,7 +29,7 @@ const MARGIN: usize = 3;
 pub(super) enum Symptom {
     /// A kind of failure, and the kind of halt at which it shows.
     Plain(&'static str, &'static str),
-    /// The instruction after which a signal does harm.
+    /// The instruction after which a signal does harm, less its numbers, which vary with the frame.
     Exposure(String),
 }
 
@@ -47,8 +48,12 @@ impl Symptom {
         };
         let trace = undisturbed_trace(executor, case, method);
         let symbols = Symbols::new();
-        let code = executor.image.disassembler(&symbols);
-        Self::Exposure(text(&code, trace.get(first.saturating_sub(1))))
+        let code = Disassembler { symbols: &symbols, ..executor.image.disassembler() };
+        let opening = text(&code, trace.get(first.saturating_sub(1)));
+        let words = opening.split(|c: char| !c.is_ascii_alphanumeric());
+        Self::Exposure(
+            Vec::from_iter(words.filter(|it| it.starts_with(char::is_alphabetic))).join(" "),
+        )
     }
 }
 
@@ -64,7 +69,7 @@ pub(super) fn failure(
     let window = failing.exposed_at.map(|first| executor.window(case, first, method));
     let trace = undisturbed_trace(executor, case, method);
     let symbols = symbols(executor);
-    let code = executor.image.disassembler(&symbols);
+    let code = Disassembler { symbols: &symbols, ..executor.image.disassembler() };
     let wording = Wording { executor, code, breach: failing.breach };
     let mut failure = match symptom {
         Symptom::Plain(kind, occasion) => {
@@ -81,10 +86,11 @@ pub(super) fn failure(
                 ..Failure::default()
             }
         }
-        Symptom::Exposure(opening) => {
+        Symptom::Exposure(form) => {
             let window = window.unwrap_or_default();
-            let closing = text(&code, trace.get(window.end.saturating_sub(1)));
-            let symptom = format!("exposed after {opening}");
+            let [opening, closing] =
+                [window.start, window.end].map(|at| text(&code, trace.get(at.saturating_sub(1))));
+            let symptom = format!("exposed after {form}");
             Failure {
                 kind: "live-below-stack-pointer".into(),
                 cause: symptom.clone(),
@@ -102,17 +108,11 @@ pub(super) fn failure(
             }
         }
     };
+    failure.detail.insert_str(0, &outline::outline(executor));
     // Faulty subjects can fail alike, and are still different findings.
     if let Some(fault) = subject.variant.fault {
         write!(failure.cause, " with {fault:?}").expect("a string takes any text");
         failure.label = erratum(fault).map(|name| format!("erratum {name} of the notes"));
-    }
-    if subject.library.is_some() {
-        failure.detail += match failing.pairing {
-            Pairing::Both => "\nEvery function that can be lifted is the compiler's.\n",
-            Pairing::Callers => "\nThe root is the compiler's, and its callees are the model's.\n",
-            Pairing::Callees => "\nThe root is the model's, and its callees are the compiler's.\n",
-        };
     }
     failure
 }
@@ -135,7 +135,7 @@ fn undisturbed_trace(executor: &mut Executor, case: &Case, method: Method) -> Ve
 
 /// Lifted code is one sequence for each function, and is named after it.
 fn symbols(executor: &Executor) -> Symbols {
-    let mut symbols = executor.image.symbols();
+    let mut symbols = executor.image.disassembler().symbols.clone();
     let functions = executor.code.iter().take(executor.program.functions().len());
     for (number, code) in functions.enumerate().filter(|(_, code)| code.is_lifted) {
         symbols.insert(code.address, format!("lifted-function-{number}"));

@@ -42,6 +42,7 @@ impl Wording<'_> {
             Violation::OutsideStack { address } => {
                 format!("{occasion}, a frame reaches {address:#x}, outside the stack")
             }
+            Violation::Misaligned => format!("{occasion}, the stack pointer is not at a word"),
             Violation::DirectionFlag => format!("{occasion}, the direction flag is set"),
             Violation::EscapedPoll(place) => {
                 format!("an interrupt was pending, and {} did not serve it", poll(place))
@@ -100,6 +101,9 @@ impl Wording<'_> {
     fn place(&self, place: Place) -> String {
         match place {
             Place::Register(register) => register.name(self.size()).to_string(),
+            Place::InstructionPointer => "the instruction pointer".into(),
+            Place::Limit => "the stack's limit".into(),
+            Place::SavedLimit => "the saved limit".into(),
             Place::Stack(address) if address < self.breach.base => {
                 let slot = (self.breach.base - address - 1) / self.size().bytes(1u8);
                 format!("slot {slot} of the newest frame")
@@ -118,6 +122,7 @@ impl Wording<'_> {
 
     fn required(&self, rule: Rule, word: u64) -> String {
         match rule {
+            Rule::ReturnAddress => "this call's return address".into(),
             Rule::Callee => "the object that was called".into(),
             Rule::SavedFramePointer => "the caller's CFP".into(),
             Rule::FramePointer if matches!(self.breach.halt, Halt::Returned(_)) => {
@@ -135,7 +140,9 @@ impl Wording<'_> {
             Rule::Count if word.is_multiple_of(one) && word / one <= u8::MAX.into() => {
                 format!("the count {}", word / one)
             }
-            Rule::Mutator if word < Layout::TASKS.into() => format!("the number of task {word}"),
+            Rule::Mutator => (0..Layout::TASKS)
+                .find(|&task| self.executor.image.layout().stack(task).contains(&word))
+                .map_or_else(|| self.word(word), |task| format!("the identity of task {task}")),
             _ => self.word(word),
         }
     }
@@ -143,7 +150,7 @@ impl Wording<'_> {
     /// Where a word came from.
     fn word(&self, word: u64) -> String {
         let (image, size) = (&self.executor.image, self.size());
-        if let Some(value) = Heap::value_at_any_time(word).or(Heap::FIXNUMS.value(word)) {
+        if let Some(value) = Heap::value_at_any_time(word, size).or(Heap::FIXNUMS.value(word)) {
             let has_moved = self.breach.heap.value(word).is_none() && !value.is_raw();
             return format!("{value}{}", if has_moved { ", at its old address" } else { "" });
         }
@@ -156,7 +163,7 @@ impl Wording<'_> {
                 "junk left by a signal".into()
             }
             None if word == self.executor.convention.nil => "NIL".into(),
-            None if word == image.landing() => "the return address".into(),
+            None if image.landings().contains(&word) => "a return address".into(),
             None if self.code.decode(word).is_some() => {
                 format!("the address of {}", self.code.locate(word))
             }

@@ -8,7 +8,9 @@ use anyhow::Result;
 use callcheck_model::cmucl::{
     Case, Convention, FunctionId, Heap, Poison, Role, Script, Stack, Task, Violation,
 };
-use callcheck_native::cmucl::{Definition, Halt, Image, Layout, Lifted, Signals, Thread, Variant};
+use callcheck_native::cmucl::{
+    Definition, Halt, Image, Layout, Lifted, Paths, Signals, Thread, Variant,
+};
 use rustc_hash::FxHashMap;
 
 use super::program::Program;
@@ -38,6 +40,8 @@ pub struct Executor {
     waiting: Thread,
     /// The signals of the next run, which leaves its trace here.
     pub(super) signals: Option<Signals>,
+    /// The paths of the specimen that was last mutated, with its key.
+    pub(super) paths: Option<(usize, Paths)>,
 }
 
 /// Consecutive cases share most of their functions, and comparing is cheaper than looking up.
@@ -51,8 +55,9 @@ pub(super) struct Loaded {
 /// What earlier runs have left behind.
 #[derive(Default)]
 struct Memory {
-    /// The heap to which each function's constants refer, if they can be trusted.
-    constants: [Option<Heap>; FunctionId::COUNT],
+    /// The heap to which each function's constants refer, if they can be trusted, and how many of
+    /// its arguments and values do.
+    constants: [Option<(Heap, u8)>; FunctionId::COUNT],
     /// The lowest stack pointer of each task since its stack was last wiped.
     deepest: [u64; TASKS],
 }
@@ -88,7 +93,7 @@ impl Pairing {
 
 impl Executor {
     pub(super) fn new(variant: Variant, convention: Convention, heap: Heap) -> Result<Self> {
-        Ok(Self {
+        let mut executor = Self {
             image: Image::new(variant)?,
             convention,
             heap,
@@ -99,7 +104,10 @@ impl Executor {
             tasks: Default::default(),
             waiting: Default::default(),
             signals: None,
-        })
+            paths: None,
+        };
+        (0..Layout::TASKS).for_each(|task| executor.wipe_stack(task));
+        Ok(executor)
     }
 
     /// Takes `case` as the one to run.
@@ -133,22 +141,24 @@ impl Executor {
     #[inline]
     fn set_constants(&mut self, heap: Heap) {
         for function in (0..self.script.function_count()).map(FunctionId) {
-            if self.memory.constants[usize::from(function.0)] != Some(heap) {
-                self.set_constants_of(function, heap);
+            let (set, needed) =
+                (self.memory.constants[usize::from(function.0)], self.script.most_passed());
+            if !set.is_some_and(|set| set.0 == heap && set.1 >= needed) {
+                self.set_constants_of(function, heap, needed.max(Role::Local.capacity()));
             }
         }
     }
 
     #[inline(never)]
-    fn set_constants_of(&mut self, function: FunctionId, heap: Heap) {
+    fn set_constants_of(&mut self, function: FunctionId, heap: Heap, count: u8) {
         for role in Role::ALL {
-            let heap = if role == Role::Raw { Heap::OBJECTS } else { heap };
-            for value in function.values(role, role.capacity()).iter() {
+            let heap = if role == Role::Raw { Heap::objects(self.convention.word) } else { heap };
+            for value in function.values(role, role.capacity().min(count)).iter() {
                 self.image.set_constant(value.0, heap.word(value));
             }
         }
         self.image.set_captured(function.0, heap.word(function.values(Role::Captured, 1).first));
-        self.memory.constants[usize::from(function.0)] = Some(heap);
+        self.memory.constants[usize::from(function.0)] = Some((heap, count));
     }
 
     /// Overwrites what earlier runs left on a stack, so that no case passes on another's values.

@@ -2,8 +2,8 @@
 //! the model judge every stop.
 
 use callcheck_model::cmucl::{
-    Arrival, Case, Collection, Convention, FunctionId, Heap, LivenessMap, Stack, State, Stress,
-    Task, Violation, World,
+    Arrival, Bounds, Case, Collection, Convention, FunctionId, Heap, LivenessMap, Stack, State,
+    Stress, Task, Violation, World,
 };
 use callcheck_native::cmucl::{Halt, Layout, Note, Routine, View};
 
@@ -18,6 +18,7 @@ struct Run<'a> {
     /// Whether the other task has started and not finished.
     other_is_waiting: bool,
     keeps_pending: bool,
+    overflows: bool,
     collects: bool,
     /// The latest halt.
     halt: Halt,
@@ -29,7 +30,13 @@ type Judgement<T = ()> = Result<T, Option<Violation>>;
 impl Executor {
     /// Runs the linked program of `case`.
     pub(in crate::cmucl) fn run(&mut self, case: &Case) -> Result<(), Breach> {
-        let has = |stress| case.stress.contains(&stress);
+        let stresses: u8 = case.stress.iter().map(|&stress| 1 << stress as u8).sum();
+        let has = |stress: Stress| stresses >> stress as u8 & 1 == 1;
+        // Signals are left out, so that a case runs the same with them and without.
+        let noise = self
+            .script
+            .total_count()
+            .wrapping_add((stresses & !(1 << Stress::Signals as u8)).count_ones() as u8);
         if let Some(signals) = &mut self.signals {
             signals.trace.clear();
         }
@@ -39,10 +46,11 @@ impl Executor {
             task: 0,
             other_is_waiting: has(Stress::TaskSwitches),
             keeps_pending: case.stress.iter().any(|stress| stress.requests_interrupts()),
+            overflows: has(Stress::Overflow),
             collects: has(Stress::Collection),
             halt: Halt::Entered(0),
         };
-        let judgement = run.start_tasks(has(Stress::Overflow)).and_then(|()| run.finish());
+        let judgement = run.start_tasks(noise).and_then(|()| run.finish());
         let (halt, heap, task) = (run.halt, run.heap, usize::from(run.task));
         if self.signals.is_some() || judgement.is_err() {
             self.memory.deepest = self.memory.deepest.map(|it| it.saturating_sub(SIGNAL_BYTES));
@@ -56,23 +64,26 @@ impl Executor {
 
 impl Run<'_> {
     /// Leaves each task at the root's first instruction, and task 0 running.
-    fn start_tasks(&mut self, is_tight: bool) -> Judgement {
+    fn start_tasks(&mut self, noise: u8) -> Judgement {
         self.executor.set_constants(self.heap);
+        // Neighbouring cases start three words apart, so that frames meet every alignment.
+        let shift = self.executor.convention.word.bytes(noise.wrapping_mul(3) % 32);
         for task in (0..=u8::from(self.other_is_waiting)).rev() {
             let layout = self.executor.image.layout();
-            let (top, root) = (layout.stack_top(task), arrival(layout, 0));
-            let limit = if is_tight { top } else { layout.stack(task).start };
+            let (top, root) = (layout.stack_top(task) - shift, arrival(layout, 0));
+            let limit = if self.overflows { top } else { layout.stack(task).start };
             self.task = task;
             self.executor.wipe_stack(task);
-            self.executor.image.start_task(task, limit);
-            self.oracle().restart(task, top, limit);
+            self.oracle().restart(top, limit, noise);
+            let (identity, placement) = (self.oracle().identity(), self.executor.program.mutator());
+            self.executor.image.start_task(task, identity, limit, placement);
             self.judge(|task, world, state| task.call_root(world, state, &root))?;
             self.enter(0)?;
             if task > 0 {
                 self.executor.image.swap(&mut self.executor.waiting);
             }
         }
-        self.keep_pending()
+        self.provoke_poll()
     }
 
     fn finish(&mut self) -> Judgement {
@@ -91,9 +102,9 @@ impl Run<'_> {
                     let address = self.judge(Task::shown)?;
                     self.executor.image.go_on_at(address);
                 }
-                Halt::Returned(skip) => {
+                Halt::Returned(arrival) => {
                     let (address, has_finished) = self.judge(|task, world, state| {
-                        Ok((task.returned(world, state, skip)?, task.has_finished(world)))
+                        Ok((task.returned(world, state, arrival)?, task.has_finished(world)))
                     })?;
                     if has_finished {
                         if !std::mem::take(&mut self.other_is_waiting) {
@@ -117,7 +128,7 @@ impl Run<'_> {
                     return Err(None);
                 }
             }
-            self.keep_pending()?;
+            self.provoke_poll()?;
         }
     }
 
@@ -129,28 +140,59 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Sees to it that the next poll has something to report, if the case asks for that.
     #[inline]
-    fn keep_pending(&mut self) -> Judgement {
-        if self.keeps_pending && !self.oracle().is_pending() {
+    fn provoke_poll(&mut self) -> Judgement {
+        if !(self.overflows || self.keeps_pending) || self.oracle().is_pending() {
+            return Ok(());
+        }
+        if self.overflows {
+            let top = self.oracle().top();
+            self.set_limit(top);
+        }
+        if self.keeps_pending {
             self.oracle().request_interrupt();
             self.perform(Routine::RequestInterrupt)?;
+            self.check_bounds()?;
         }
         Ok(())
+    }
+
+    fn set_limit(&mut self, limit: u64) {
+        self.oracle().set_limit(limit);
+        self.executor.image.set_limit(self.task, self.executor.program.mutator(), limit);
+    }
+
+    fn check_bounds(&mut self) -> Judgement {
+        let Executor { image, program, convention, tasks, .. } = &mut *self.executor;
+        let [lower, upper, saved_lower] = image.bounds(self.task, program.mutator());
+        Ok(tasks[usize::from(self.task)]
+            .expect_bounds(convention, Bounds { lower, upper, saved_lower })?)
     }
 
     fn serve_poll(&mut self, address: u64) -> Judgement {
         let csp = self.executor.image.csp();
         match self.serve(Routine::ServePoll) {
-            Halt::Interrupt(number) => {
-                self.oracle().identified(number)?;
-                self.judge(|task, world, _| task.interrupted(world, address))?;
+            Halt::Interrupt(identity) => {
+                self.oracle().identified(identity)?;
+                self.judge(|task, world, state| task.interrupted(world, state, address))?;
+                self.check_bounds()?;
                 self.collect()?;
                 if self.other_is_waiting { self.switch_task() } else { Ok(()) }
             }
-            Halt::Overflow(number) => {
-                self.oracle().identified(number)?;
-                self.oracle().overflowed(csp)?;
-                self.perform(Routine::ExtendStack)
+            Halt::Overflow(identity) => {
+                self.oracle().identified(identity)?;
+                // The poll is repeated one word past the limit, and then exactly at it.
+                let word = self.executor.convention.word.bytes(1u8);
+                if self.oracle().overflowed(csp)? > word {
+                    self.set_limit(csp + word);
+                    return Ok(());
+                }
+                // No byte of the old limit may do for the new one.
+                self.set_limit(self.executor.image.layout().stack(self.task).end - word);
+                self.oracle().set_limit(csp);
+                self.perform(Routine::ExtendStack)?;
+                self.check_bounds()
             }
             halt => self.refuse(halt),
         }
@@ -179,7 +221,7 @@ impl Run<'_> {
             self.scavenge()?;
             self.swap_registers();
         }
-        self.heap = self.heap.moved();
+        self.heap = self.heap.moved(self.executor.convention.word);
         self.executor.set_constants(self.heap);
         Ok(())
     }
@@ -188,7 +230,7 @@ impl Run<'_> {
         let Executor { image, convention, tasks, .. } = &mut *self.executor;
         let view = image.view(self.task);
         let listing = view.listing;
-        Collection { convention, from: self.heap }.scavenge(
+        Collection { convention, from: self.heap, to: self.heap.moved(convention.word) }.scavenge(
             &tasks[usize::from(self.task)],
             &mut state(view, convention),
             |address| listing.note_at(address).map(liveness_map),
@@ -218,7 +260,7 @@ impl Run<'_> {
         judge: impl FnOnce(&mut Task, &World, &mut State) -> Result<T, Violation>,
     ) -> Judgement<T> {
         let Executor { image, convention, script, tasks, .. } = &mut *self.executor;
-        let world = World { convention, script, heap: self.heap, landing: image.landing() };
+        let world = World { convention, script, heap: self.heap, landings: image.landings() };
         let mut state = state(image.view(self.task), convention);
         Ok(judge(&mut tasks[usize::from(self.task)], &world, &mut state)?)
     }

@@ -1,11 +1,11 @@
 //! The frame and registers during a call transfer.
 
-use super::{CALLERS_WORDS, FIRST_CALLERS_WORD, ROOTS_OCFP, THREAD};
+use super::{CALLERS_SERIES, CALLERS_WORDS, ROOTS_OCFP, THREAD};
 use super::{Frame, Task, Transfer, World, carriers};
 use crate::cmucl::case::Via;
 use crate::cmucl::convention::{IN_REGISTERS, Register};
 use crate::cmucl::script::{Entry, Event};
-use crate::cmucl::state::{Series, State};
+use crate::cmucl::state::State;
 use crate::cmucl::value::FunctionId;
 use crate::cmucl::violation::{Rule, Stop, Violation};
 
@@ -44,11 +44,11 @@ impl Task {
         let convention = world.convention;
         for index in 0..CALLERS_WORDS {
             let address = self.top + convention.word.bytes(CALLERS_WORDS - 1 - index);
-            state.stack.write(address, Series::counting(FIRST_CALLERS_WORD).nth(index.into()))?;
+            state.stack.write(address, CALLERS_SERIES.nth(index.into()))?;
         }
         let csp = convention.slot(self.top, convention.reserved(0));
         state.stack.write(convention.slot(self.top, convention.ocfp_slot), ROOTS_OCFP)?;
-        state.stack.write(csp, world.landing)?;
+        state.stack.write(csp, world.landing(0))?;
         *state.flags = 0;
         state.set(Register::LEXENV, root.object);
         state.set(Register::NARGS, convention.fixnum(0));
@@ -89,10 +89,10 @@ impl Task {
         self.expect_within_limit(before_transfer)?;
 
         let slot = |index: u8| convention.slot(frame.base, index);
-        state.poison_slots(slot(convention.return_slot), slot(convention.return_slot))?;
-        state.poison_slots(slot(IN_REGISTERS - 1), slot(IN_REGISTERS - 1))?;
+        state.poison_slot(slot(convention.return_slot))?;
+        state.poison_slot(slot(IN_REGISTERS - 1))?;
         state.poison_slots(slot(count.max(IN_REGISTERS)), before_transfer)?;
-        state.stack.write(csp, world.landing)?;
+        state.stack.write(csp, world.landing(self.frames.len()))?;
         self.free_the_rest(state, live, count, None);
         self.frames.push(frame);
         self.arriving = None;
@@ -121,7 +121,7 @@ impl Task {
         state.stack.expect(Rule::SavedFramePointer, ocfp_slot, ocfp)?;
 
         let reserved = convention.reserved(entry.arguments.count);
-        if entry.is_tail || entry.is_spread {
+        if entry.is_tail || (entry.is_spread && !convention.spreads_exactly) {
             state.expect_covered(convention.slot(base, reserved))?;
         } else {
             state.expect(Rule::StackPointer, Register::CSP, convention.slot(base, reserved))?;
@@ -129,7 +129,7 @@ impl Task {
         let csp = state.get(Register::CSP);
         let returns_to = match self.frames.pop_if(|_| entry.is_tail) {
             Some(replaced) => {
-                state.stack.expect(Rule::ReturnAddress, csp, world.landing)?;
+                state.stack.expect(Rule::ReturnAddress, csp, world.landing(self.frames.len()))?;
                 replaced.returns_to
             }
             None => state.stack.read(csp)?,

@@ -8,7 +8,7 @@ use crate::cmucl::value::Heap;
 use crate::cmucl::violation::{Place, Rule, Stop, Violation};
 
 impl Task {
-    /// Judges a frame where it lies. The function has put its task's number in LEXENV.
+    /// Judges a frame where it lies. The function has put its task's identity in LEXENV.
     pub fn inspected(&mut self, world: &World, state: &mut State) -> Result<(), Violation> {
         let (convention, csp) = (world.convention, state.get(Register::CSP));
         let inspection = self.expect_inspection(world, state)?;
@@ -22,21 +22,20 @@ impl Task {
                 Home::Stationary(slot) => convention.slot(base, slot),
                 Home::Dynamic(offset) | Home::Held(offset) => convention.slot(floor, offset),
                 Home::NonDescriptor => {
-                    heap = Heap::OBJECTS;
+                    heap = Heap::objects(convention.word);
                     floor.wrapping_add(convention.word.bytes(values.count - 1))
                 }
             };
-            let series = Series::counting(heap.word(values.first));
+            let series = Series::of(heap, values.first);
             state.stack.expect_run(Rule::Variable, first, values.count, series)?;
             let first_nil = convention.below(first, values.count);
             let nils = Series::repeating(convention.nil);
             state.stack.expect_run(Rule::Variable, first_nil, binding.nils, nils)?;
         }
         self.expect_within_limit(csp)?;
-        state.expect(Rule::Mutator, Register::LEXENV, self.number)?;
+        state.expect(Rule::Mutator, Register::LEXENV, self.identity())?;
 
-        let unused = convention.slot(base, IN_REGISTERS - 1);
-        state.poison_slots(unused, unused)?;
+        state.poison_slot(convention.slot(base, IN_REGISTERS - 1))?;
         self.free_the_rest(state, 0, 0, None);
         self.transfer = Transfer::None;
         Ok(())
@@ -76,7 +75,7 @@ impl Task {
         Ok(returns_to.wrapping_add(convention.single_value_skip()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect_inspection(
         &mut self,
         world: &World,
@@ -89,7 +88,7 @@ impl Task {
     }
 
     /// Requires the frame's links, and that it ends at `end`. Gives the end of its fixed part.
-    #[inline]
+    #[inline(always)]
     fn expect_frame(
         &mut self,
         world: &World,
@@ -97,10 +96,11 @@ impl Task {
         inspection: &Inspection,
         end: u64,
     ) -> Result<u64, Violation> {
+        let landing = world.landing(self.frames.len() - 1);
         let (convention, frame) = (world.convention, self.frame());
         let slot = |index: u8| convention.slot(frame.base, index);
         state.stack.expect(Rule::SavedFramePointer, slot(convention.ocfp_slot), frame.ocfp)?;
-        state.stack.expect(Rule::ReturnAddress, slot(convention.return_slot), world.landing)?;
+        state.stack.expect(Rule::ReturnAddress, slot(convention.return_slot), landing)?;
         let dynamic = convention.word.bytes(inspection.dynamic);
         let floor = *frame.floor.get_or_insert(end.wrapping_add(dynamic));
         let csp = Place::Register(Register::CSP);

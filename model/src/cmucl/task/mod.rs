@@ -12,9 +12,11 @@ use super::violation::{Place, Rule, Stop, Violation};
 
 pub use call::Arrival;
 
+/// How many addresses stand in for return addresses.
+const LANDINGS: usize = 4;
 /// How many words above the root's frame are watched.
 const CALLERS_WORDS: u8 = 4;
-const FIRST_CALLERS_WORD: u64 = 0xca11_0007;
+const CALLERS_SERIES: Series = Series { first: 0xca11_0007, step: 0x110 };
 const ROOTS_OCFP: u64 = 0x0cf0_0000;
 const THREAD: u64 = 0x7423_ad00;
 
@@ -27,8 +29,20 @@ pub struct World<'a> {
     pub script: &'a Script,
     /// The words for values, which change at each collection.
     pub heap: Heap,
-    /// The address that stands in for every return address, so that returns can be judged.
-    pub landing: u64,
+    /// The addresses that stand in for return addresses, so that returns can be judged. Frames
+    /// take them in turn, so that one frame's does not do for its neighbour's.
+    pub landings: [u64; LANDINGS],
+}
+
+/// The stack's bounds, in a mutator structure.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// What polls compare CSP with.
+    pub lower: u64,
+    /// Above any stack.
+    pub upper: u64,
+    /// What `lower` is while no interrupt is pending.
+    pub saved_lower: u64,
 }
 
 /// An active call.
@@ -58,7 +72,7 @@ pub(super) enum Transfer {
 /// One thread of control. It is meant to be restarted for each case, so that it does not allocate.
 #[derive(Clone, Debug, Default)]
 pub struct Task {
-    number: u64,
+    /// Where its stack starts.
     top: u64,
     next_event: usize,
     pub(super) frames: Vec<Frame>,
@@ -74,11 +88,17 @@ pub struct Task {
 }
 
 impl Task {
-    /// Becomes task `number`, whose stack starts at `top` and may grow as far as `limit`.
-    pub fn restart(&mut self, number: u8, top: u64, limit: u64) {
+    /// Becomes the task whose stack starts at `top` and may grow as far as `limit`. `noise`
+    /// chooses the flags that are free.
+    pub fn restart(&mut self, top: u64, limit: u64, noise: u8) {
         let mut frames = std::mem::take(&mut self.frames);
         frames.clear();
-        *self = Self { number: number.into(), top, frames, limit, ..Self::default() };
+        *self = Self { top, frames, limit, noise, ..Self::default() };
+    }
+
+    /// What its mutator structure holds to tell it from other tasks: a word that nothing else is.
+    pub fn identity(&self) -> u64 {
+        self.top + 1
     }
 
     /// Whether the root has returned.
@@ -101,43 +121,64 @@ impl Task {
         self.is_pending = true;
     }
 
-    /// Judges the task number that a failed poll's handler read from the mutator structure.
-    pub fn identified(&self, number: u64) -> Result<(), Violation> {
-        Rule::Mutator.require(Place::Register(Register::LEXENV), self.number, number)
+    /// Notes that the limit has moved.
+    pub fn set_limit(&mut self, limit: u64) {
+        self.limit = limit;
+    }
+
+    /// Where its stack starts.
+    pub fn top(&self) -> u64 {
+        self.top
+    }
+
+    /// Judges what the mutator structure holds once the runtime has changed the limit.
+    pub fn expect_bounds(&self, convention: &Convention, bounds: Bounds) -> Result<(), Violation> {
+        let forcing = if convention.forces_polls_with_zero { 0 } else { bounds.upper };
+        let lower = if self.is_pending { forcing } else { self.limit };
+        Rule::Limit.require(Place::Limit, lower, bounds.lower)?;
+        Rule::Limit.require(Place::SavedLimit, self.limit, bounds.saved_lower)
+    }
+
+    /// Judges the identity that a failed poll's handler read from the mutator structure.
+    pub fn identified(&self, identity: u64) -> Result<(), Violation> {
+        Rule::Mutator.require(Place::Register(Register::LEXENV), self.identity(), identity)
     }
 
     /// Judges the report of the poll at `address` that an interrupt is pending.
-    pub fn interrupted(&mut self, world: &World, address: u64) -> Result<(), Violation> {
+    pub fn interrupted(
+        &mut self,
+        world: &World,
+        state: &State,
+        address: u64,
+    ) -> Result<(), Violation> {
         if !std::mem::take(&mut self.is_pending) {
             return Err(Violation::FalseInterrupt);
         }
         match world.script.events().get(self.next_event).copied() {
             Some(Event::Poll(_)) => {
                 self.transfer = Transfer::Poll(address);
-                Ok(())
+                state.expect(Rule::FramePointer, Register::CFP, world.convention.cfp(self.base()))
             }
             expected => Err(Violation::WrongStop { expected, found: Stop::Poll }),
         }
     }
 
-    /// Judges a poll's report of an overflow, after which the limit gives way as far as `csp`.
-    pub fn overflowed(&mut self, csp: u64) -> Result<(), Violation> {
-        if csp >= self.limit {
-            return Err(Violation::FalseOverflow);
-        }
-        self.limit = csp;
-        Ok(())
+    /// Judges a poll's report of an overflow. Gives the bytes by which `csp` is past the limit.
+    pub fn overflowed(&self, csp: u64) -> Result<u64, Violation> {
+        if csp < self.limit { Ok(self.limit - csp) } else { Err(Violation::FalseOverflow) }
     }
 
     /// Applies the rules that hold at every stop, and gives the event that is due.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, world: &World, state: &mut State) -> Result<Option<Event>, Violation> {
         let convention = world.convention;
         let callers_top = self.top + convention.word.bytes(CALLERS_WORDS - 1);
-        let callers_words = Series::counting(FIRST_CALLERS_WORD);
-        state.stack.expect_run(Rule::CallersStack, callers_top, CALLERS_WORDS, callers_words)?;
+        state.stack.expect_run(Rule::CallersStack, callers_top, CALLERS_WORDS, CALLERS_SERIES)?;
         state.expect(Rule::Reserved, Register::NIL, convention.nil)?;
         state.expect(Rule::Reserved, Register::THREAD, THREAD)?;
+        if state.get(Register::CSP) & (convention.word.bytes(1u8) - 1) != 0 {
+            return Err(Violation::Misaligned);
+        }
         if state.direction() {
             return Err(Violation::DirectionFlag);
         }
@@ -163,7 +204,7 @@ impl Task {
     }
 
     /// Poisons the registers that are not `live`, and the flags unless the carry is given.
-    #[inline]
+    #[inline(always)]
     fn free_the_rest(&mut self, state: &mut State, live: u16, stir: u8, carry: Option<bool>) {
         self.noise = self.noise.wrapping_add(stir).wrapping_add(1);
         state.poison_registers(live, Poison::Scratch);
@@ -176,8 +217,14 @@ impl Task {
 }
 
 impl World<'_> {
-    /// Requires `values` as calls and returns pass them: in registers, then in their own slots.
+    /// The return address of a frame that has this many older ones.
     #[inline]
+    fn landing(&self, older_frames: usize) -> u64 {
+        self.landings[older_frames % LANDINGS]
+    }
+
+    /// Requires `values` as calls and returns pass them: in registers, then in their own slots.
+    #[inline(always)]
     fn expect_passed(
         &self,
         state: &mut State,
@@ -190,7 +237,7 @@ impl World<'_> {
         }
         let in_registers = Register::ARGS.len() as u8;
         let on_stack = values.skip(in_registers);
-        let series = Series::counting(self.heap.word(on_stack.first));
+        let series = Series::of(self.heap, on_stack.first);
         state.stack.expect_run(
             rule,
             self.convention.slot(base, in_registers),

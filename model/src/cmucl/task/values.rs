@@ -4,22 +4,27 @@ use super::{Task, Transfer, World, carriers};
 use crate::cmucl::convention::{IN_REGISTERS, Register, Trim};
 use crate::cmucl::script::Event;
 use crate::cmucl::state::State;
-use crate::cmucl::violation::{Rule, Stop, Violation};
+use crate::cmucl::violation::{Place, Rule, Stop, Violation};
 
 impl Task {
-    /// Judges the arrival of control `skip` bytes after the landing. Readies `state` for the
+    /// Judges the arrival of control at or just after a landing. Readies `state` for the
     /// receiver, and gives the address at which it goes on.
     pub fn returned(
         &mut self,
         world: &World,
         state: &mut State,
-        skip: u64,
+        arrival: u64,
     ) -> Result<u64, Violation> {
         let values = match self.advance(world, state)? {
             Some(Event::Return(values)) => values,
             expected => return Err(Violation::WrongStop { expected, found: Stop::Return }),
         };
         let (convention, count, frame) = (world.convention, values.count, *self.frame());
+        let landing = world.landing(self.frames.len() - 1);
+        let skip = arrival.wrapping_sub(landing);
+        if skip > 2 {
+            Rule::ReturnAddress.require(Place::InstructionPointer, landing, arrival)?;
+        }
         let carry = convention.signals_with_carry.then_some(count != 1);
         let due_skip = if count == 1 { convention.single_value_skip() } else { 0 };
         if skip != due_skip || carry.is_some_and(|carry| carry != state.carry()) {
@@ -46,6 +51,7 @@ impl Task {
 }
 
 /// Requires what only a return of other than one value sets. Gives the registers that are live.
+#[inline(always)]
 fn expect_multiple(world: &World, state: &State, base: u64, count: u8) -> Result<u16, Violation> {
     let convention = world.convention;
     state.expect(Rule::ValuesPointer, Register::VALS, base)?;

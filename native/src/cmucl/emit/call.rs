@@ -1,7 +1,7 @@
 //! The call sequences.
 
 use super::function::Function;
-use super::{ARGS, CFP, CSP, Emitter, FIRST_ON_STACK, LEXENV, NARGS, VALS, argument_registers};
+use super::{CFP, CSP, Emitter, FIRST_ON_STACK, LEXENV, NARGS, VALS, argument_registers};
 use crate::cmucl::assembler::{Mem, Reg, When};
 use crate::cmucl::definition::{Arguments, Call, Constants, Continuation, Via};
 use crate::cmucl::layout::Displacements;
@@ -79,14 +79,14 @@ impl Emitter<'_> {
         self.jump_to_callee(call);
     }
 
-    /// Takes a block of NARGS values at VALS, on top of the stack.
+    /// Takes a block of NARGS values at VALS, on top of the stack. The first are still in their
+    /// registers.
     fn values_call(&mut self, call: Call) {
         self.begin(Sequence::ValuesCall);
-        self.load_register_arguments();
         let is_reserved = self.asm.label();
         self.asm.compare(NARGS, self.variant.fixnum(FIRST_ON_STACK));
         self.asm.jump(When::Above, is_reserved);
-        self.asm.lea(CSP, self.slot_at(NEW_FRAME, self.smallest_frame() - 1));
+        self.asm.lea(CSP, self.slot_at(NEW_FRAME, i32::from(self.variant.reserved(0)) - 1));
         self.asm.place(is_reserved);
         self.save_cfp(call.via);
         self.switch_frame_and_call(call);
@@ -94,26 +94,13 @@ impl Emitter<'_> {
 
     fn tail_values_call(&mut self, call: Call) {
         self.begin(Sequence::TailValuesCall);
-        self.load_register_arguments();
         self.asm.mov(LEXENV, VALS);
         self.move_block_into_frame();
         self.jump_to_callee(call);
     }
 
-    /// A register for which there is no argument gets a word that the callee will not use.
-    fn load_register_arguments(&mut self) {
-        for (register, index) in ARGS.into_iter().zip(0u8..) {
-            self.asm.load(register, self.slot_at(VALS, index));
-        }
-    }
-
-    fn smallest_frame(&self) -> u8 {
-        if self.variant.protocol == Protocol::Carry { 2 } else { 3 }
-    }
-
     fn allocate_frame(&mut self, arguments: u8) {
-        let is_smallest = arguments <= FIRST_ON_STACK && !self.variant.has(Fault::NoSmallestFrame);
-        let words = if is_smallest { self.smallest_frame() } else { arguments };
+        let words = self.variant.reserved(arguments);
         self.asm.mov(NEW_FRAME, CSP);
         self.asm.add(CSP, -self.variant.words(words));
     }
@@ -121,7 +108,7 @@ impl Emitter<'_> {
     fn save_cfp(&mut self, via: Via) {
         let is_unnamed = matches!(via, Via::Function | Via::Closure);
         if !(is_unnamed && self.variant.has(Fault::UnnamedCallLosesCfp)) {
-            self.asm.store(self.slot_at(NEW_FRAME, self.ocfp_slot()), CFP);
+            self.asm.store(self.slot_at(NEW_FRAME, self.variant.ocfp_slot()), CFP);
         }
     }
 
@@ -145,7 +132,7 @@ impl Emitter<'_> {
 
     /// The callee's prologue expects the return address on top of the stack.
     fn jump_to_callee(&mut self, call: Call) {
-        self.asm.push_from(self.slot(self.return_slot()));
+        self.asm.push_from(self.slot(self.variant.return_slot()));
         match self.load_callee(call) {
             Some(raw_function) => self.asm.jump_through(raw_function),
             None => self.asm.jump_to_address(self.target.entries[usize::from(call.callee)]),

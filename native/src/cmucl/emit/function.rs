@@ -244,7 +244,7 @@ impl Function<'_> {
 impl Emitter<'_> {
     fn fixed_prologue(&mut self, frame_words: u16) {
         self.begin(Sequence::Prologue);
-        self.asm.pop_to(self.slot(self.return_slot()));
+        self.asm.pop_to(self.slot(self.variant.return_slot()));
         self.allocate(frame_words);
     }
 
@@ -252,20 +252,21 @@ impl Emitter<'_> {
     /// has slots. They move to the dynamic section, last first.
     fn rest_prologue(&mut self, frame_words: u16) {
         self.begin(Sequence::RestPrologue);
-        self.asm.pop_to(self.slot(self.return_slot()));
+        self.asm.pop_to(self.slot(self.variant.return_slot()));
         if self.variant.has(Fault::PrologueExposesArguments) {
             self.allocate(frame_words);
         }
         let (next, done, floor) = (self.asm.label(), self.asm.label(), self.offset(frame_words));
         self.asm.negate(NARGS);
         self.asm.lea(CSP, Mem::Indexed(CFP, floor, NARGS));
-        self.asm.place(next);
         self.asm.compare(NARGS, -self.variant.fixnum(FIRST_ON_STACK));
         self.asm.jump(When::GreaterOrEqual, done);
+        self.asm.place(next);
         self.asm.push_from(Mem::Indexed(CFP, self.offset(0), NARGS));
         self.asm.pop_to(Mem::Indexed(CFP, floor, NARGS));
         self.asm.add(NARGS, self.variant.fixnum(1));
-        self.asm.jump(When::Always, next);
+        self.asm.compare(NARGS, -self.variant.fixnum(FIRST_ON_STACK));
+        self.asm.jump(When::NotEqual, next);
         self.asm.place(done);
         // A register that holds no argument lands below CSP, where nothing reads it.
         for (register, index) in ARGS.into_iter().zip(frame_words..) {

@@ -10,7 +10,7 @@ use super::assembler::{Assembler, Mem, Reg, When};
 use super::definition::{Constants, Placement};
 use super::layout::{Field, Layout, MUTATOR_BYTES, STACK_BYTES};
 use super::listing::{Listing, Sequence};
-use super::variant::{Fault, Protocol, Variant};
+use super::variant::{Fault, Variant};
 use crate::cpu::EXITS;
 
 pub(super) use function::compile;
@@ -22,16 +22,16 @@ pub(super) const CSP: Reg = Reg::Sp;
 pub(super) const CFP: Reg = Reg::Bp;
 pub(super) const ARGS: [Reg; 3] = [Reg::Dx, Reg::Di, Reg::Si];
 /// The index of the first argument or value that is passed on the stack, and of its slot.
-const FIRST_ON_STACK: u8 = ARGS.len() as u8;
+pub(super) const FIRST_ON_STACK: u8 = ARGS.len() as u8;
 
 /// The executor's exits, by the halts that use them.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Exit {
     /// The mailbox holds the function's number.
     Entered,
     /// The mailbox holds the address at which to go on.
     Inspection,
-    /// The mailbox holds how many bytes past the landing control arrived.
+    /// The mailbox holds the address at which control arrived.
     Returned,
     /// The mailbox holds the address of the poll.
     PollFailed,
@@ -122,11 +122,7 @@ impl<'a> Emitter<'a> {
 
     /// The distance from a frame's base down to CFP, in bytes.
     fn cfp_depth(&self) -> i32 {
-        self.variant.words(match self.variant.protocol {
-            _ if self.variant.has(Fault::CfpPointsAtOcfp) => 1,
-            Protocol::Notes | Protocol::Shipped => 0,
-            Protocol::Carry => 2,
-        })
+        self.variant.words(self.variant.cfp_depth())
     }
 
     /// The displacement from CFP of the point that is `words` into the current frame.
@@ -146,15 +142,6 @@ impl<'a> Emitter<'a> {
     /// A slot of the frame, or block of values, whose base is in a register.
     fn slot_at(&self, base: Reg, index: impl Into<i32>) -> Mem {
         Mem::Based(base, -self.variant.words(index.into() + 1))
-    }
-
-    /// SBCL swaps these two, so that CFP marks a frame as it does in C.
-    fn ocfp_slot(&self) -> u8 {
-        (self.variant.protocol == Protocol::Carry).into()
-    }
-
-    fn return_slot(&self) -> u8 {
-        1 - self.ocfp_slot()
     }
 
     fn constant(&self, constants: Constants, index: u8) -> Mem {
@@ -181,17 +168,18 @@ impl<'a> Emitter<'a> {
     /// the current frame. The block is the lower of the two, so the first value goes first.
     fn move_block_into_frame(&mut self) {
         let (next, done, index) = (self.asm.label(), self.asm.label(), VALS);
+        self.asm.compare(NARGS, self.variant.fixnum(FIRST_ON_STACK));
+        self.asm.jump(When::BelowOrEqual, done);
         self.asm.negate(NARGS);
         self.asm.set(index, (-self.variant.fixnum(FIRST_ON_STACK)).into());
         self.asm.place(next);
-        self.asm.compare_registers(index, NARGS);
-        self.asm.jump(When::LessOrEqual, done);
         self.asm.add(index, -self.variant.fixnum(1));
         self.asm.push_from(Mem::Indexed(LEXENV, 0, index));
         self.asm.pop_to(Mem::Indexed(CFP, self.offset(0), index));
-        self.asm.jump(When::Always, next);
-        self.asm.place(done);
+        self.asm.compare_registers(index, NARGS);
+        self.asm.jump(When::NotEqual, next);
         self.asm.negate(NARGS);
+        self.asm.place(done);
     }
 
     /// Sets CSP to cover just the NARGS values at VALS.

@@ -22,8 +22,8 @@ impl Emitter<'_> {
             Protocol::Shipped
                 if count == 0 && !self.variant.has(Fault::JumpThroughTrimmedFrame) =>
             {
-                self.asm.lea(CSP, self.slot(self.return_slot()));
-                self.asm.load(CFP, self.slot(self.ocfp_slot()));
+                self.asm.lea(CSP, self.slot(self.variant.return_slot()));
+                self.asm.load(CFP, self.slot(self.variant.ocfp_slot()));
                 self.asm.ret(self.variant.words(1) as i16);
             }
             Protocol::Shipped => self.jump_through_frame(Some(count)),
@@ -66,8 +66,8 @@ impl Emitter<'_> {
         match self.variant.protocol {
             Protocol::Notes => self.jump_through_frame(None),
             Protocol::Shipped => {
-                self.asm.load(LEXENV, self.slot(self.return_slot()));
-                self.asm.load(CFP, self.slot(self.ocfp_slot()));
+                self.asm.load(LEXENV, self.slot(self.variant.return_slot()));
+                self.asm.load(CFP, self.slot(self.variant.ocfp_slot()));
                 self.trim_to_values();
                 self.asm.jump_to_register(LEXENV);
             }
@@ -88,13 +88,13 @@ impl Emitter<'_> {
         if self.variant.protocol == Protocol::Carry {
             return self.unwind_and_return(false);
         }
-        let (ocfp, return_address) = (Reg::Ax, Reg::Cx);
+        let (ocfp, return_address) = (Reg::Bx, Reg::Cx);
         let is_early = self.variant.has(Fault::EarlyStackReset);
         if is_early {
             self.asm.mov(CSP, CFP);
         }
-        self.asm.load(ocfp, self.slot(self.ocfp_slot()));
-        self.asm.load(return_address, self.slot(self.return_slot()));
+        self.asm.load(ocfp, self.slot(self.variant.ocfp_slot()));
+        self.asm.load(return_address, self.slot(self.variant.return_slot()));
         self.asm.add(return_address, 2);
         if !is_early {
             self.asm.mov(CSP, CFP);
@@ -118,14 +118,14 @@ impl Emitter<'_> {
 
     /// Restores CFP, trims the stack to `values` words if asked, and returns by way of VALS.
     fn jump_through_frame(&mut self, values: Option<u8>) {
-        self.asm.load(CFP, self.slot(self.ocfp_slot()));
+        self.asm.load(CFP, self.slot(self.variant.ocfp_slot()));
         if let Some(count) = values {
             self.asm.lea(CSP, Mem::Based(VALS, -self.variant.words(count)));
         }
         // Where VALS is a copy of CFP, the slots are at the same displacements from both.
-        let return_address = match (self.variant.protocol, self.slot(self.return_slot())) {
+        let return_address = match (self.variant.protocol, self.slot(self.variant.return_slot())) {
             (Protocol::Notes, Mem::Based(_, bytes)) => Mem::Based(VALS, bytes),
-            _ => self.slot_at(VALS, self.return_slot()),
+            _ => self.slot_at(VALS, self.variant.return_slot()),
         };
         self.asm.jump_through(return_address);
     }

@@ -1,36 +1,44 @@
 //! A running Lisp image: its code, its data and its stacks.
 
+mod reading;
 mod running;
 
+use std::cell::OnceCell;
 use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::definition::{Definition, Via};
+use super::definition::{Definition, Placement, Via};
 use super::emit::{self, Emitter, Target};
 use super::layout::{Displacements, Field, Layout};
 use super::lifted::Lifted;
 use super::listing::{Listing, Sequence};
-use super::runtime::{HIGHEST_BOUND, Runtime};
+use super::runtime::Runtime;
 use super::variant::Variant;
-use crate::cpu::Cpu;
-use crate::disassembly::{Disassembler, Symbols};
-use crate::memory::{Code, Data};
+use crate::cpu::{Cpu, Mode};
+use crate::disassembly::Symbols;
+use crate::memory::{Code, Data, Region};
 pub use running::{Halt, Signals, Thread, View};
 
 /// Functions are forgotten once they take this much, so that those in use stay in the cache.
 const CODE_IN_USE: u64 = 512 << 10;
 /// Beyond that there is room for the largest program.
-const CODE_BYTES: usize = 2 << 20;
+const CODE_BYTES: usize = 4 << 20;
+/// Fills a mutator structure or a register that no code should read.
+const JUNK: u64 = 0xdead_dead_dead_7a57;
 
 /// One variant's runtime, and the functions compiled for it so far.
 pub struct Image {
     cpu: Cpu,
     code: Code,
-    data: Data,
+    statics: Data,
+    /// The stacks and the objects. On x86_64 their addresses need more than 32 bits.
+    heap: Data,
     target: Target,
     runtime: Runtime,
     listing: Listing,
+    /// The listing as names for addresses, made when it is first read.
+    symbols: OnceCell<Symbols>,
     /// Where the running task goes on. Its registers are in the `cpu`.
     address: u64,
     first_function: u64,
@@ -41,9 +49,11 @@ pub struct Image {
 impl Image {
     /// Maps the memory, and builds the runtime and the objects of every function.
     pub fn new(variant: Variant) -> io::Result<Self> {
-        let (cpu, mut code, data) =
-            (Cpu::new()?, Code::new(CODE_BYTES)?, Data::new(Layout::BYTES)?);
-        let layout = Layout::new(variant.mode, data.addresses().start);
+        let region = if variant.mode == Mode::Long { Region::High } else { Region::Low };
+        let (cpu, mut code) = (Cpu::new()?, Code::new(CODE_BYTES)?);
+        let statics = Data::new(Layout::STATIC_BYTES)?;
+        let heap = Data::within(region, Layout::HEAP_BYTES)?;
+        let layout = Layout::new(variant.mode, statics.addresses().start, heap.addresses().start);
         let exits = std::array::from_fn(|number| cpu.exit_address(variant.mode, number));
         let mut target = Target { variant, layout, exits, entries: Vec::new() };
         let mut listing = Listing::default();
@@ -53,8 +63,19 @@ impl Image {
         code.write(code.addresses().start, &emitter.finish())?;
         target.entries.clone_from(&runtime.entries);
         let (first_function, loaded) = (listing.end(), Default::default());
-        let mut image =
-            Self { cpu, code, data, target, runtime, listing, address: 0, first_function, loaded };
+        let mut image = Self {
+            cpu,
+            code,
+            statics,
+            heap,
+            target,
+            runtime,
+            listing,
+            symbols: OnceCell::new(),
+            address: 0,
+            first_function,
+            loaded,
+        };
         image.make_all_objects();
         Ok(image)
     }
@@ -97,10 +118,10 @@ impl Image {
         &self.listing
     }
 
-    /// The return address at which a task halts with [`Halt::Returned`].
+    /// The return addresses at which a task halts with [`Halt::Returned`].
     #[inline]
-    pub fn landing(&self) -> u64 {
-        self.runtime.landing
+    pub fn landings(&self) -> [u64; 4] {
+        self.runtime.landings
     }
 
     /// Makes room for one more program. If that forgets the functions so far, it says so.
@@ -120,6 +141,7 @@ impl Image {
         if let Some(&address) = loaded.get(definition) {
             return address;
         }
+        self.symbols.take();
         let address = self.listing.end();
         let bytes = match lifted {
             Some(lifted) => {
@@ -150,34 +172,43 @@ impl Image {
         self.write(closure.wrapping_add_signed(displacement.into()), word);
     }
 
-    /// Gives `task` a fresh mutator structure, and makes it the running task.
+    /// Gives `task` a fresh mutator structure. Task 0 is the one that runs first.
     #[inline]
-    pub fn start_task(&mut self, task: u8, limit: u64) {
-        let word_bytes = self.target.variant.words(1) as u64;
+    pub fn start_task(&mut self, task: u8, identity: u64, limit: u64, placement: Placement) {
+        let layout = *self.layout();
+        let (own, shared) = (layout.mutator(task), layout.static_mutator);
+        let is_swapped_in = placement == Placement::Static && task == 0;
+        let (home, vacant) = if is_swapped_in { (shared, own) } else { (own, shared) };
         for field in Field::ALL {
             let word = match field {
                 Field::Limit | Field::TrueLimit => limit,
-                Field::Ceiling => HIGHEST_BOUND as u64,
-                Field::Pending => 0,
-                Field::Task => task.into(),
+                Field::Ceiling => layout.ceiling(),
+                Field::Task => identity,
             };
-            for mutator in [self.layout().mutator(task), self.layout().static_mutator] {
-                self.write(mutator + field as u64 * word_bytes, word);
-            }
+            let offset = self.target.variant.words(field as i32) as u64;
+            self.write(home + offset, word);
+            self.write(vacant + offset, JUNK);
         }
     }
 
-    /// Names for its code: each sequence is known by its own.
-    pub fn symbols(&self) -> Symbols {
-        let sequences = self.listing.sequences();
-        sequences
-            .map(|(sequence, addresses)| (addresses.start, sequence.name().to_owned()))
-            .collect()
+    /// Moves the limit of the running task, which has no interrupt pending.
+    pub fn set_limit(&mut self, task: u8, placement: Placement, limit: u64) {
+        for field in [Field::Limit, Field::TrueLimit] {
+            self.write(self.field(task, placement, field), limit);
+        }
     }
 
-    /// Reads its code back.
-    pub fn disassembler<'a>(&'a self, symbols: &'a Symbols) -> Disassembler<'a> {
-        Disassembler { code: &self.code, mode: self.target.variant.mode, symbols }
+    /// The running task's lower bound, its upper bound, and its saved lower bound.
+    pub fn bounds(&mut self, task: u8, placement: Placement) -> [u64; 3] {
+        [Field::Limit, Field::Ceiling, Field::TrueLimit].map(|field| {
+            let bytes = self.memory(self.field(task, placement, field), 8).try_into();
+            u64::from_le_bytes(bytes.expect("eight bytes")) & self.target.variant.mode.mask()
+        })
+    }
+
+    fn field(&self, task: u8, placement: Placement, field: Field) -> u64 {
+        self.layout().running_mutator(task, placement)
+            + self.target.variant.words(field as i32) as u64
     }
 
     #[inline]
@@ -190,7 +221,9 @@ impl Image {
 
     #[inline]
     fn memory(&mut self, address: u64, bytes: usize) -> &mut [u8] {
-        let offset = (address - self.data.addresses().start) as usize;
-        &mut self.data.bytes_mut()[offset..offset + bytes]
+        let is_static = self.statics.addresses().contains(&address);
+        let data = if is_static { &mut self.statics } else { &mut self.heap };
+        let offset = (address - data.addresses().start) as usize;
+        &mut data.bytes_mut()[offset..offset + bytes]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Image;
+use super::{Image, JUNK};
 use crate::cmucl::definition::Placement;
 use crate::cmucl::emit::{CSP, Exit, LEXENV};
 use crate::cmucl::layout::{Layout, STACK_BYTES};
@@ -45,13 +45,13 @@ pub enum Halt {
     Shown,
     /// It reached an inspection, and can go on after it.
     Inspection,
-    /// It returned to this many bytes after [`Image::landing`].
+    /// It returned to this address, at or just after one of the [`Image::landings`].
     Returned(u64),
     /// The poll at this address failed. The task goes on by repeating it.
     PollFailed(u64),
-    /// A poll failed for an interrupt, says the mutator structure of this task.
+    /// A poll failed for an interrupt, says the mutator structure of the task with this identity.
     Interrupt(u64),
-    /// A poll failed for an overflow, says the mutator structure of this task.
+    /// A poll failed for an overflow, says the mutator structure of the task with this identity.
     Overflow(u64),
     /// A routine finished.
     Done,
@@ -77,8 +77,8 @@ impl Image {
     #[inline]
     pub fn view(&mut self, task: u8) -> View<'_> {
         let stack_start = self.layout().stack(task).start;
-        let offset = (stack_start - self.data.addresses().start) as usize;
-        let stack = &mut self.data.bytes_mut()[offset..][..STACK_BYTES as usize];
+        let offset = (stack_start - self.heap.addresses().start) as usize;
+        let stack = &mut self.heap.bytes_mut()[offset..][..STACK_BYTES as usize];
         let (registers, listing) = (self.cpu.registers_mut(), &self.listing);
         View { gprs: &mut registers.gprs, flags: &mut registers.flags, stack, stack_start, listing }
     }
@@ -119,7 +119,7 @@ impl Image {
         let interrupt_at =
             signals.at.start.saturating_sub(passed)..signals.at.end.saturating_sub(passed);
         let stepping =
-            Stepping { memory: &[&mut self.data], red_zone: 0, interrupt_at, watch: None };
+            Stepping { memory: &[&mut self.heap], red_zone: 0, interrupt_at, watch: None };
         let ending =
             self.cpu.resume_stepped(&entry, registers.flags, stepping, signals.method, &self.code);
         signals.trace.extend(self.cpu.trace().iter().map(|boundary| boundary.address));
@@ -129,7 +129,7 @@ impl Image {
     /// Runs one of the runtime's routines for the running task, whose registers it leaves alone.
     pub fn serve(&mut self, routine: Routine, placement: Placement) -> Halt {
         let (address, csp) = (self.runtime.routine(routine, placement), self.csp());
-        let mut helper = Thread { address, ..Thread::default() };
+        let mut helper = Thread { address, gprs: [JUNK; 16], flags: 0 };
         let other = (0..Layout::TASKS).find(|&other| !self.layout().stack(other).contains(&csp));
         helper.gprs[CSP as usize] = csp;
         helper.gprs[OTHER_TASK as usize] = other.map_or(0, |other| self.layout().stack_top(other));
@@ -153,7 +153,7 @@ impl Image {
     #[inline]
     fn halt(&mut self, ending: Ending) -> Halt {
         let Ending::Exit(number) = ending else { return self.fault(ending) };
-        let mailbox = self.memory(self.layout().mailbox, 4).try_into().expect("four bytes");
+        let mailbox = *self.statics.bytes().first_chunk().expect("the statics start with it");
         let message = u64::from(u32::from_le_bytes(mailbox));
         let task = || self.cpu.registers().gprs[LEXENV as usize] & self.target.variant.mode.mask();
         let halt = match Exit::ALL.get(number) {

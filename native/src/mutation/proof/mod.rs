@@ -13,6 +13,7 @@
 mod circuit;
 mod memory;
 mod semantics;
+pub(crate) mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -77,6 +78,8 @@ pub enum Reason {
     Dead,
     /// As either, given the bits that a legal word can have and the registers that it names.
     ForLegalWords,
+    /// It leaves the same live words, on each path that any count can take.
+    OnEveryPath,
 }
 
 impl fmt::Display for Reason {
@@ -85,6 +88,7 @@ impl fmt::Display for Reason {
             Self::SameResult => "computes the same bits",
             Self::Dead => "changes only dead bits or padding",
             Self::ForLegalWords => "changes nothing live, for any legal word",
+            Self::OnEveryPath => "leaves the same live words on every path, for every count",
         })
     }
 }
