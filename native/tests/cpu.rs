@@ -2,7 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use callcheck_native::cpu::interrupt::{POISON, Stepping};
+use callcheck_native::cpu::interrupt::{Method, POISON, Stepping};
 use callcheck_native::cpu::{Cpu, Ending, Entry, FloatControl, Mode};
 use callcheck_native::memory::{Code, Data};
 use callcheck_native::worker::{Reply, Worker};
@@ -62,6 +62,91 @@ fn an_interrupt_destroys_what_lies_below_the_stack_pointer() {
     let (ending, cpu) = run(&store_then_load, Mode::Long, true);
     assert_eq!((ending, cpu.trace().len()), (Ending::Exit(EXIT), 4));
     assert_eq!(cpu.registers().gprs[RAX], u32::from_ne_bytes([POISON; 4]).into());
+}
+
+fn modes() -> Vec<Mode> {
+    if Mode::Compatibility.is_available().unwrap() {
+        return vec![Mode::Long, Mode::Compatibility];
+    }
+    eprintln!("not run in compatibility mode, which this kernel lacks");
+    vec![Mode::Long]
+}
+
+#[test]
+fn compatibility_mode_has_its_own_instructions() {
+    // In long mode the first byte is a prefix, and the pair does nothing.
+    let inc_eax_then_nop = [0x40, 0x90];
+    for (mode, rax) in modes().into_iter().zip([41, 42]) {
+        let (ending, cpu) = run(&inc_eax_then_nop, mode, false);
+        assert_eq!((ending, cpu.registers().gprs[RAX] as u32), (Ending::Exit(EXIT), rax));
+    }
+}
+
+#[test]
+fn a_run_resumes_with_the_flags_that_it_is_given() {
+    let (mut cpu, float_control) = (Cpu::new().unwrap(), FloatControl::DEFAULT);
+    for (mode, flags) in
+        modes().into_iter().flat_map(|it| [0, 0x801, 0x4d4].map(|flags| (it, flags)))
+    {
+        let address = cpu.exit_address(mode, EXIT);
+        let entry = Entry { address, mode, gprs: &[0; 16], xmms: &[[0; 2]; 16], float_control };
+        assert_eq!(cpu.resume(&entry, flags), Ending::Exit(EXIT));
+        assert_eq!(cpu.registers().flags & 0xcd5, flags);
+        cpu.registers_mut().flags ^= 1;
+        assert_eq!(cpu.proceed(address, mode), Ending::Exit(EXIT));
+        assert_eq!(cpu.registers().flags & 0xcd5, flags ^ 1);
+    }
+}
+
+#[test]
+fn displaced_steps_reach_the_boundaries_that_traps_do() {
+    // Each means the same in both modes. They start with rsi in the stack and rbx at an exit.
+    let programs: [&[u8]; 7] = [
+        // A counted loop that pushes.
+        &[0xb1, 3, 0x50, 0xfe, 0xc9, 0x75, 0xfb],
+        // A call, a return that releases a word, and a jump over both.
+        &[0x50, 0xe8, 2, 0, 0, 0, 0xeb, 3, 0xc2, 8, 0],
+        // A jump through the stack.
+        &[0x53, 0xff, 0x24, 0x24],
+        // Three words stored downwards by REP, and then none.
+        &[0x56, 0x5f, 0xb1, 3, 0xfd, 0xf3, 0xab, 0xf3, 0xab, 0xfc],
+        // A word that waits in an xmm register, and one that waits below the stack pointer.
+        &[0x66, 0x0f, 0x6e, 0xc8, 0x50, 0x59, 0x8b, 0x54, 0x24, 0xfc, 0x66, 0x0f, 0x7e, 0xcd],
+        // The x87 stack, which only the trap flag can follow.
+        &[0x50, 0xd9, 0xe8, 0xd9, 0x1c, 0x24, 0x59],
+        // A wild jump.
+        &[0x50, 0xff, 0xe0],
+    ];
+    let (mut cpu, mut stack) = (Cpu::new().unwrap(), Data::new(8192).unwrap());
+    let mut code = Code::new(64).unwrap();
+    let (address, top) = (code.addresses().start, stack.addresses().end);
+    for (mode, program) in modes().into_iter().flat_map(|it| programs.map(|program| (it, program)))
+    {
+        let jump_to_rbx = [0xff, 0xe3];
+        code.write(address, &[program, &jump_to_rbx].concat()).unwrap();
+        let mut gprs = [0; 16];
+        gprs[..8].copy_from_slice(&[
+            41,
+            0,
+            0,
+            cpu.exit_address(mode, EXIT),
+            top - 64,
+            0,
+            top - 8,
+            0,
+        ]);
+        let float_control = FloatControl::DEFAULT;
+        let entry = Entry { address, mode, gprs: &gprs, xmms: &[[0; 2]; 16], float_control };
+        let [trapped, displaced] = [Method::Trap, Method::Displace].map(|method| {
+            stack.bytes_mut().fill(0);
+            let stepping =
+                Stepping { memory: &[&mut stack], red_zone: 0, interrupt_at: 0..99, watch: None };
+            let ending = cpu.resume_stepped(&entry, 0, stepping, method, &code);
+            (ending, cpu.trace().to_vec(), stack.bytes().to_vec())
+        });
+        assert!(trapped.1.len() > 2);
+        assert!(trapped == displaced, "{mode:?} {program:x?}: {:x?}", (trapped.0, displaced.0));
+    }
 }
 
 #[test]

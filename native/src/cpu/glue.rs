@@ -1,6 +1,5 @@
 //! The code between the host and a subject. It is assembled for one [`Context`], whose absolute
 //! address lets it save every register without needing one for itself.
-#![allow(clippy::useless_conversion, reason = "dynasm converts every register number")]
 
 use std::io;
 use std::mem::offset_of;
