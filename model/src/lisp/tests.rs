@@ -151,11 +151,11 @@ fn minimal(mut form: Form, fails: impl Fn(&Form) -> bool) -> Form {
 #[test]
 fn forms_that_share_a_bug_shrink_to_the_same_features() {
     let has = |form: &Form, name| form.datum().parts().any(|part| part.symbol() == Some(name));
-    let fails = |form: &Form| has(form, "unwind-protect") && has(form, "&rest");
+    let fails = |form: &Form| has(form, "unwind-protect") && has(form, "&key");
     let mut rng = Rng::with_seed(4);
     for form in std::iter::repeat_with(|| random_form(&mut rng)).filter(fails).take(8) {
         let form = minimal(form, fails);
-        assert_eq!(Vec::from_iter(form.features().0), ["&rest", "unwind-protect"], "{form}");
+        assert_eq!(Vec::from_iter(form.features().0), ["&key", "unwind-protect"], "{form}");
         assert_eq!(form.to_string().lines().count(), 1, "{form}");
     }
 }
