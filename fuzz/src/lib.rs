@@ -88,5 +88,9 @@ macro_rules! differential_target {
         libfuzzer_sys::fuzz_target!(init: FUZZER.with(|_| ()), |input: &[u8]| {
             FUZZER.with_borrow_mut(|fuzzer| fuzzer.check(input));
         });
+        libfuzzer_sys::fuzz_mutator!(|input: &mut [u8], length: usize, most: usize, seed: u32| {
+            callcheck::machine::fuzz::start_afresh(&mut input[..most], seed)
+                .unwrap_or_else(|| libfuzzer_sys::fuzzer_mutate(input, length, most))
+        });
     };
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU8, Ordering};
 
 /// How many there are. libFuzzer clears and scans them all for each input.
-pub const COUNTERS: usize = 1 << 12;
+pub const COUNTERS: usize = 1 << 10;
 
 /// libFuzzer clears and reads the section a machine word at a time.
 #[repr(align(64))]

@@ -8,11 +8,8 @@ use crate::common::{Folder, repository};
 use crate::measure::{Figures, Usage};
 
 pub const MISSING: &str = "`cargo fuzz build -s none` failed; is cargo-fuzz installed?";
-const MOST_RUNS: f64 = 4e6;
-const SEEDS: usize = 7;
-/// With no coverage to earn them, libFuzzer would never try inputs of a useful length.
-const BLIND: [&str; 4] =
-    ["--no-semantic-coverage", "-len_control=0", "-max_len=128", "-mutate_depth=100"];
+const MOST_RUNS: f64 = 2e6;
+const SEEDS: usize = 5;
 
 fn cargo_fuzz(arguments: &[&str]) -> Usage {
     Usage::of(Command::new("cargo").arg("fuzz").args(arguments).current_dir(repository()))
@@ -56,11 +53,10 @@ pub fn semantic_coverage(figures: &mut Figures) {
     let is_nan = "ucomisd xmm5, xmm5; jnp 9f";
     for (what, guard) in [
         ("one register set", "cmp bx, 0xa53; jne 9f".to_owned()),
-        ("one word", "cmp ebx, 0x2b000a53; jne 9f".into()),
         ("a NaN in D5 over one spill", format!("{is_nan}; shr ebx, 24; cmp ebx, 43; jne 9f")),
         (
-            "NaNs in D2 and D5, zero in R2",
-            format!("{is_nan}; ucomisd xmm2, xmm2; jnp 9f; cmp qword ptr [rsp + 16296], 0; jne 9f"),
+            "NaNs in D2, D3 and D5",
+            format!("{is_nan}; ucomisd xmm2, xmm2; jnp 9f; ucomisd xmm3, xmm3; jnp 9f"),
         ),
     ] {
         let folder =
@@ -78,6 +74,10 @@ pub fn semantic_coverage(figures: &mut Figures) {
             counts.sort_by(f64::total_cmp);
             counts[SEEDS / 2]
         };
-        figures.add("inputs", (what, median(&[])), ("without", median(&BLIND)));
+        figures.add(
+            "inputs",
+            (what, median(&[])),
+            ("without", median(&["--no-semantic-coverage"])),
+        );
     }
 }

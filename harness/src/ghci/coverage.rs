@@ -1,6 +1,7 @@
 //! Says what is covered: to the user for a sweep, and to libFuzzer for a case.
 
 use callcheck_model::ghci::{AWKWARD, BITMAPS, BatchKind, Case, Frame, REGISTERS, Routine, Slot};
+use callcheck_model::word::Word;
 
 use super::frames::Frames;
 use crate::report::grouped;
@@ -60,34 +61,44 @@ fn runs(numbers: impl Iterator<Item = u64>, name: impl Fn(u64) -> String) -> Str
     texts.collect::<Vec<_>>().join(", ")
 }
 
-/// A frame's paths differ by the bits of its word and by the kinds of value, so each kind of
-/// feature pairs a frame with one of those.
+/// Each feature pairs a frame with the rough size of its word, a kind of value, or the next frame.
+/// The sweep has every exact word, and a feature for each would only dilute libFuzzer's corpus.
 pub(super) fn features(case: &Case, mut reached: impl FnMut(usize)) {
-    const BANKS: usize = 0;
-    const SPILLS: usize = BANKS + 2 * 64;
-    const VALUES: usize = SPILLS + 256;
+    const SPILLS: usize = REGISTERS + 1;
+    const VALUES: usize = SPILLS + 6;
     const KINDS: usize = 6;
-    const SUCCESSORS: usize = VALUES + (REGISTERS + 1) * KINDS;
+    const CROWDS: usize = VALUES + (REGISTERS + 1) * KINDS;
+    const SUCCESSORS: usize = CROWDS + REGISTERS * (KINDS + 1);
     const PER_FRAME: usize = SUCCESSORS + Frame::ALL.len();
     for (number, step) in case.steps.iter().enumerate() {
         // The single-value frames have few features, and share one block.
         let mut reach = |feature| reached(step.frame.index().min(3) * PER_FRAME + feature);
         let word = step.call_info.unwrap_or_default();
-        reach(BANKS + (word.bitmap() & 63) as usize);
-        reach(BANKS + 64 + (word.bitmap() >> 6) as usize);
-        reach(SPILLS + word.spill().min(255) as usize);
-        for (&slot, value) in &step.values {
+        reach(word.bitmap().count_ones() as usize);
+        reach(
+            SPILLS + word.spill().checked_ilog(16).map_or(0, |digits| 1 + digits.min(4) as usize),
+        );
+        // Counting values by kind leads the fuzzer on to cases that have several at once.
+        let mut crowds = [0; KINDS + 1];
+        for (&slot, &Word(bits)) in &step.values {
             let register = if let Slot::Register(bit) = slot { bit } else { REGISTERS };
-            let (double, float) = (f64::from_bits(value.0), f32::from_bits(value.0 as u32));
+            let (double, float) = (f64::from_bits(bits), f32::from_bits(bits as u32));
             let kinds: [bool; KINDS] = [
-                value.0 << 1 == 0,
+                bits as u32 == 0,
                 double.is_nan(),
                 double.is_subnormal(),
                 float.is_nan(),
                 float.is_subnormal(),
                 double.is_infinite() || float.is_infinite(),
             ];
-            (0..KINDS).filter(|&it| kinds[it]).for_each(|it| reach(VALUES + register * KINDS + it));
+            for kind in (0..KINDS).filter(|&kind| kinds[kind]) {
+                reach(VALUES + register * KINDS + kind);
+                crowds[kind] += usize::from(register < REGISTERS);
+            }
+            crowds[KINDS] += usize::from(register < REGISTERS);
+        }
+        for (kind, count) in crowds.into_iter().enumerate().filter(|&(_, count)| count > 1) {
+            reach(CROWDS + kind * REGISTERS + count - 1);
         }
         if let Some(next) = case.steps.get(number + 1) {
             reach(SUCCESSORS + next.frame.index());

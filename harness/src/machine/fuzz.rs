@@ -95,6 +95,17 @@ impl<M: Machine> Fuzzer<M> {
     }
 }
 
+/// One time in four, replaces `input` with random bytes and gives their number. libFuzzer changes a
+/// few bytes at a time, and so is slow to reach a case that no feature leads it to.
+pub fn start_afresh(input: &mut [u8], seed: u32) -> Option<usize> {
+    let mut random = fastrand::Rng::with_seed(seed.into());
+    (random.u8(..4) == 0).then(|| {
+        let length = input.len().min(8 << random.u8(..4));
+        random.fill(&mut input[..length]);
+        length
+    })
+}
+
 /// The input that decodes to exactly `case`.
 pub fn seed_input<C: Case>(case: &C) -> Result<Vec<u8>> {
     Ok(postcard::to_extend(case, SEED_MARKER.to_vec())?)
