@@ -1,14 +1,14 @@
 //! Tells which failures are one bug, and which programs would only find it again.
 //!
-//! A panic is named by its message. Any other failure is named by the fewest features with which
-//! a program has failed, since a minimal program has only those that its bug needs. A bug that has
-//! been [traced](super::traced) has one name for all its minimal forms.
+//! A panic or a stack overflow is named by its message. Any other failure is named by the fewest
+//! features with which a program has failed, since a minimal program has only those that its bug
+//! needs. A bug that has been [traced](super::traced) has one name for all its minimal forms.
 
 use std::sync::Mutex;
 
 use callcheck_model::haskell::{Features, Program};
 
-use super::judge::{Fault, is_panic};
+use super::judge::{Fault, GOES_WRONG};
 use super::traced::{self, Traced};
 
 /// Steering by fewer features than this would leave out too many programs.
@@ -61,12 +61,12 @@ impl Causes {
         }
     }
 
-    /// Learns from a known panic that steering let through: it needs only what both programs have.
+    /// Learns from a known message that steering let through: it needs only what both programs have.
     pub fn widen(&self, sighting: &Sighting) {
         let mut confirmed = self.confirmed.lock().unwrap();
-        let is_same_panic =
-            |it: &&mut Sighting| it.symptom == sighting.symptom && is_panic(&it.symptom);
-        for known in confirmed.iter_mut().filter(is_same_panic) {
+        let has_same_message =
+            |it: &&mut Sighting| it.symptom == sighting.symptom && it.symptom != GOES_WRONG;
+        for known in confirmed.iter_mut().filter(has_same_message) {
             let common = known.features.shared_with(&sighting.features);
             if common.count() >= FEWEST_AVOIDED {
                 known.features = common;
@@ -81,7 +81,7 @@ impl Causes {
         let simplest = simpler.min_by_key(|it| it.features.count()).unwrap_or(sighting);
         let name = match self.traced(simplest) {
             Some(bug) => return Cause { name: bug.name.to_owned(), label: Some(bug.label()) },
-            None if is_panic(&simplest.symptom) => simplest.symptom.clone(),
+            None if simplest.symptom != GOES_WRONG => simplest.symptom.clone(),
             None => format!("{}: {}", simplest.symptom, simplest.features),
         };
         Cause { name, label: None }

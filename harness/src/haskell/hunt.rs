@@ -15,9 +15,9 @@ use crate::subject::{Batch, Source, Tally};
 
 /// How many programs a batch compiles, each for several kinds of weather.
 const ROUTES: usize = 32;
-const SIGNATURES: usize = 300;
+const SIGNATURES: usize = 500;
 /// One batch in this many is of plain signatures.
-const PLAIN_EVERY: u64 = 16;
+const PLAIN_EVERY: u64 = 24;
 /// The batches that share the frame probes. They are early, but leave room for a short hunt to
 /// try contexts too.
 const PROBE_BATCHES: [u64; 2] = [2, 5];

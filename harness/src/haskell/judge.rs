@@ -10,7 +10,7 @@ use super::outcome::{Observation, Observed, Outcome};
 
 /// The symptom of most faults at run time: a stray word can go wrong in any way.
 pub const GOES_WRONG: &str = "goes wrong when run";
-/// No program needs a fiftieth of the stack that GHC allows.
+/// No program needs a twentieth of the stack that GHC allows.
 pub const STACK_OVERFLOW: &str = "stack overflow";
 pub const PANIC: &str = "compiler-panic";
 /// How many wrong words a failure lists.
@@ -58,11 +58,6 @@ pub fn judge(program: &Program, outcome: Outcome, convention: Version) -> Judgem
             }
         }
     }
-}
-
-/// Whether a symptom is a panic's, which tells its bug from others without help from the program.
-pub fn is_panic(symptom: &str) -> bool {
-    ![GOES_WRONG, STACK_OVERFLOW].contains(&symptom)
 }
 
 /// Part of what GHC says when it reaches `limit`.

@@ -1,5 +1,7 @@
 //! From programs to verdicts.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use callcheck_model::haskell::{Mode, Program, Side};
 
@@ -18,11 +20,13 @@ const PROGRAMS_PER_RUN: usize = 32;
 pub struct ProgramRunner<'a> {
     pub compiler: &'a Compiler,
     pub session: Session<'a>,
+    /// Programs that failed in a batch. Run alone, they are only confirmed on the way to shrinking.
+    suspects: HashSet<Program>,
 }
 
 impl<'a> ProgramRunner<'a> {
     pub fn new(compiler: &'a Compiler) -> Self {
-        Self { compiler, session: Session::new(compiler) }
+        Self { compiler, session: Session::new(compiler), suspects: HashSet::new() }
     }
 
     /// Judges programs that are compiled and run together.
@@ -56,8 +60,9 @@ impl<'a> ProgramRunner<'a> {
         if let [Judgement::Fails(fault)] = &judgements[..] {
             self.compiler.causes.confirm(Sighting::of(program, fault));
         }
+        let is_suspect = self.suspects.remove(program);
         let mut verdict = self.verdicts(programs, judgements).remove(0);
-        if let Verdict::Fails(failure) = &mut verdict {
+        if let (Verdict::Fails(failure), false) = (&mut verdict, is_suspect) {
             match self.native_control(program)? {
                 Some(Judgement::Agrees) => {
                     failure.detail += "\nAs native code alone, the program is right."
@@ -143,6 +148,8 @@ impl Runner<Program> for ProgramRunner<'_> {
             return Ok(vec![self.check_alone(only)?]);
         }
         let judgements = self.judge_together(programs)?;
+        let failed = programs.iter().zip(&judgements).filter(|(_, it)| it.fault().is_some());
+        self.suspects = failed.map(|(program, _)| program.clone()).collect();
         Ok(self.verdicts(programs, judgements))
     }
 
@@ -165,7 +172,9 @@ impl Runner<Program> for ProgramRunner<'_> {
     }
 
     fn explore(&mut self, batch: &Batch<Program>) -> Result<Tally<Program>> {
-        hunt::explore(self, batch)
+        let tally = hunt::explore(self, batch)?;
+        self.suspects = tally.failures.iter().map(|(program, _)| program.clone()).collect();
+        Ok(tally)
     }
 
     fn cases_per_check(&self) -> usize {

@@ -18,7 +18,7 @@ use crate::child::{Child, Event};
 pub const COMMON_OPTIONS: [&str; 5] = ["-v0", "-w", "-ignore-dot-ghci", "-package-env", "-"];
 /// With a large nursery and no early major collections, a batch compiles a third faster. A stack
 /// that grows without end reaches a lower limit before its time is up.
-const BATCH_OPTIONS: [&str; 5] = ["+RTS", "-A32m", "-O256m", "-K100m", "-RTS"];
+const BATCH_OPTIONS: [&str; 5] = ["+RTS", "-A32m", "-O256m", "-K32m", "-RTS"];
 
 /// CPU time without output.
 const COMPILING: Duration = Duration::from_secs(60);

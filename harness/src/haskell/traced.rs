@@ -6,7 +6,7 @@
 use callcheck_model::haskell::Feature::{self, *};
 use callcheck_model::haskell::Features;
 
-use super::judge::{GOES_WRONG, STACK_OVERFLOW, is_panic};
+use super::judge::{GOES_WRONG, STACK_OVERFLOW};
 
 pub struct Traced {
     pub name: &'static str,
@@ -17,7 +17,7 @@ pub struct Traced {
     symptom: &'static str,
     /// Each set of features that is enough to show it.
     forms: &'static [&'static [Feature]],
-    /// What else a minimal program may have. One with anything more is taken for another bug.
+    /// What else a minimal program that goes wrong may have. With more, it counts as another bug.
     incidental: &'static [Feature],
 }
 
@@ -56,7 +56,7 @@ const TRACED: &[Traced] = &[
             &[DeepStackUse, Control],
             &[DeepStackUse, ChunkBoundary],
         ],
-        incidental: &[Frame, Continuation, LiveVariables, SeveralDeepFrames, HugeStackUse],
+        incidental: &[Frame, Continuation, LiveVariables, MostOfAChunk, HugeStackUse],
     },
     Traced {
         name: "a top-level value of an unlifted type is linked as if it were a string",
@@ -71,10 +71,12 @@ const TRACED: &[Traced] = &[
         ticket: None,
         fixed_in: None,
         symptom: GOES_WRONG,
-        forms: &[&[UnusedOperands, KnownCall, MajorCollection, OptimisedBytecode]],
+        forms: &[&[UnusedOperands, MajorCollection, OptimisedBytecode]],
         incidental: &[
             Arguments,
             Constructor,
+            KnownCall,
+            UnliftedData,
             Forwarding,
             StrictFields,
             LiftedPointer,
@@ -88,8 +90,25 @@ const TRACED: &[Traced] = &[
         ticket: None,
         fixed_in: None,
         symptom: GOES_WRONG,
-        forms: &[&[Sum, KnownCall, Breakpoints, OptimisedBytecode]],
-        incidental: &[],
+        forms: &[&[Sum, Breakpoints, OptimisedBytecode]],
+        // Anything that gives the optimiser a function to split.
+        incidental: &[
+            KnownCall,
+            Arguments,
+            Constructor,
+            Thunk,
+            Capture,
+            JoinPoint,
+            Loop,
+            Recursion,
+            Exception,
+            Retry,
+            Interrupt,
+            Control,
+            LiftedPointer,
+            UnliftedPointer,
+            RunTimeValues,
+        ],
     },
     Traced {
         name: "a constructor imported from bytecode is taken to be evaluated",
@@ -128,8 +147,8 @@ const TRACED: &[Traced] = &[
         ticket: None,
         fixed_in: None,
         symptom: STACK_OVERFLOW,
-        forms: &[&[SeveralDeepFrames]],
-        incidental: &[Frame, Continuation, LiveVariables, DeepStackUse, HugeStackUse],
+        forms: &[&[MostOfAChunk]],
+        incidental: &[],
     },
     Traced {
         name: "frames that control0# captured go back with no room above them",
@@ -148,7 +167,7 @@ pub fn find(version: &[u32], symptom: &str, features: &Features) -> Option<&'sta
         bug.fixed_in.is_none_or(|fixed| *version < fixed[..])
             && symptom.starts_with(bug.symptom)
             && bug.forms().any(|form| features.includes(&form))
-            && (is_panic(symptom) || Features::from_iter(allowed).includes(features))
+            && (symptom != GOES_WRONG || Features::from_iter(allowed).includes(features))
     })
 }
 

@@ -12,6 +12,7 @@ use crate::ghci::{Prim, Rep, Type};
 
 /// Amounts of stack, in words.
 const DEEP: usize = 1000;
+const CHUNK: usize = 4096;
 const HUGE: usize = 8000;
 
 /// One way in which a program differs from the simplest.
@@ -42,8 +43,8 @@ pub enum Feature {
     DeepStackUse,
     /// They need more bytes than 16 bits can count.
     HugeStackUse,
-    /// More than one step is deep by itself.
-    SeveralDeepFrames,
+    /// One of them, or all together, would fill more than half of a stack chunk and no more.
+    MostOfAChunk,
     PartialApplication,
     OverApplication,
     StrictArguments,
@@ -102,8 +103,9 @@ impl Features {
         features
             .add_if(program.sides().any(|side| side == Side::Library), Feature::ImportedBytecode);
         features.add_if(program.stack_words() >= DEEP, Feature::DeepStackUse);
-        let deep_steps = program.steps.iter().filter(|step| step.stack_words() >= DEEP);
-        features.add_if(deep_steps.count() > 1, Feature::SeveralDeepFrames);
+        let mut amounts =
+            program.steps.iter().map(Step::stack_words).chain([program.stack_words()]);
+        features.add_if(amounts.any(|it| (CHUNK / 2..CHUNK).contains(&it)), Feature::MostOfAChunk);
         features.add_if(program.stack_words() >= HUGE, Feature::HugeStackUse);
         features.add_value(program);
         features.add_conditions(program);

@@ -41,10 +41,12 @@ pub fn survey(result: &Type) -> Vec<Program> {
 
 fn modes() -> Vec<Mode> {
     let mode = |loader, optimised| Mode { loader, optimised, native_optimised: optimised };
-    let both_ways = [Loader::Plain, Loader::Breakpoints, Loader::Splice]
-        .into_iter()
-        .flat_map(|loader| [mode(loader, false), mode(loader, true)]);
-    both_ways.chain([mode(Loader::WithObjectCode, true), mode(Loader::Interface, true)]).collect()
+    let both_ways =
+        [Loader::Plain, Loader::Breakpoints].map(|it| [mode(it, false), mode(it, true)]);
+    let others =
+        [(Loader::WithObjectCode, true), (Loader::Splice, false), (Loader::Interface, true)];
+    [both_ways.concat(), others.map(|(loader, optimised)| mode(loader, optimised)).to_vec()]
+        .concat()
 }
 
 /// One call in each pairing, of literals and of extremes made at run time.

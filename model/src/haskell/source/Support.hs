@@ -180,7 +180,7 @@ check (Weather disturb (shallowest : deeper)) program = do
   when (take 3 first == "saw") (search deeper)
   where
     outcomeAt depth = do
-      when (depth `mod` 16 == 0) performMinorGC
+      when (depth `mod` 16 == 15) performMinorGC
       either failed (("saw" ++) . hex) <$> onNewThread depth (run depth)
     run depth = do
       seen <- evaluate (program (Env disturb depth))

@@ -6,7 +6,7 @@ use super::Dialect;
 use super::definitions::Definitions;
 use super::leaf::Spelling;
 use crate::ghci::{Prim, Type};
-use crate::haskell::{Callee, Leaf, Linkage, Program, Side, Source, Step, Value, Weather};
+use crate::haskell::{Callee, Leaf, Linkage, Mode, Program, Side, Source, Step, Value, Weather};
 
 /// An environment for top-level bindings, which have no `e`.
 const NO_ENV: &str = "undefined";
@@ -79,7 +79,16 @@ impl<'a> Writer<'a> {
                 this.spelling.seen(leaves.map(|leaf| (leaf.prim, names[leaf.index].clone())));
             case(&rest, &pattern, &seen)
         });
-        applied(name, links.into_iter().map(|link| link.argument))
+        self.linked(name, links)
+    }
+
+    /// The expression by which `Main` gives a function its links. `Main` is bytecode, so it must
+    /// not inline what the optimiser has exposed of a native function.
+    fn linked(&self, name: String, links: Vec<Link>) -> String {
+        let Mode { optimised, native_optimised, .. } = self.program.mode;
+        let could_inline = (optimised || native_optimised) && !links.is_empty();
+        let function = if could_inline { format!("opaque {name}") } else { name };
+        applied(function, links.into_iter().map(|link| link.argument))
     }
 
     /// Defines a function, and gives the expression by which the current one calls it.
@@ -92,7 +101,7 @@ impl<'a> Writer<'a> {
         let signature = header.signature.clone();
         let (name, links) = self.define(callee, header, body);
         if callee.linkage == Linkage::Unknown || callee.side > self.scope.side {
-            let argument = applied(name, links.into_iter().map(|link| link.argument));
+            let argument = self.linked(name, links);
             self.scope.take(Link { signature, argument })
         } else {
             applied(name, links.into_iter().map(|link| self.scope.take(link)))
