@@ -108,6 +108,7 @@ const TRACED: &[Traced] = &[
             LiftedPointer,
             UnliftedPointer,
             RunTimeValues,
+            NestedSum,
         ],
     },
     Traced {
