@@ -4,7 +4,6 @@
 //! becomes a verdict when its reproducer fails in a fresh one.
 
 use anyhow::Result;
-use callcheck_model::lisp::Form;
 
 use super::case::FormCase;
 use super::diagnosis::HANG;
@@ -26,8 +25,8 @@ pub(super) struct Bench<'a> {
     served: usize,
     /// The last failure to be confirmed.
     confirmed: Option<Failing<FormCase>>,
-    /// The last form to kill or hang the Lisp, which would take minutes under every policy.
-    fatal: Option<Form>,
+    /// The last case to kill or hang the Lisp. Its form would take minutes under every policy.
+    fatal: Option<FormCase>,
 }
 
 impl<'a> Bench<'a> {
@@ -44,7 +43,12 @@ impl<'a> Bench<'a> {
         }
         let mut verdicts = Vec::with_capacity(cases.len());
         while let Some(next) = cases.get(verdicts.len()) {
-            if cases.len() > 1 && self.fatal.as_ref() == Some(&next.form) {
+            // A case on its own is being confirmed, unless it is the last of a form's check.
+            let is_variant = |fatal: &FormCase| {
+                fatal.form == next.form
+                    && (cases.len() > 1 || next.interrupted && !fatal.interrupted)
+            };
+            if self.fatal.as_ref().is_some_and(is_variant) {
                 verdicts.push(Verdict::NotRun(FATAL.to_owned()));
                 continue;
             }
@@ -53,7 +57,7 @@ impl<'a> Bench<'a> {
             for (case, seen) in waiting.iter().zip(observations) {
                 let verdict = self.judge(case, &seen)?;
                 if matches!(&verdict, Verdict::Fails(it) if seen.is_fatal() || it.kind == HANG) {
-                    self.fatal = Some(case.form.clone());
+                    self.fatal = Some(case.clone());
                 }
                 verdicts.push(verdict);
             }

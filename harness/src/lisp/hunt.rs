@@ -52,10 +52,10 @@ impl Hunt {
         batch: &Batch<FormCase>,
     ) -> Result<Tally<FormCase>> {
         let mut tally = Tally::default();
-        let Source::Random { number, seed } = batch.source else { return Ok(tally) };
+        let Source::Random { seed, .. } = batch.source else { return Ok(tally) };
         batch.known.iter().for_each(|finding| self.known.add(finding));
         let rng = &mut Rng::with_seed(seed);
-        let is_crossing = number % BATCHES_PER_CROSSING == BATCHES_PER_CROSSING - 1;
+        let is_crossing = rng.u64(..BATCHES_PER_CROSSING) == 0;
         let mut cases = if is_crossing { crossing(rng) } else { random_cases(rng) };
         cases.retain(|case| !self.known.may_hang(case) || rng.f32() < SHARE_LIKE_A_HANG);
 
