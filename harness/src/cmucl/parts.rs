@@ -50,7 +50,7 @@ const SPECIMENS: &[Specimen] = &[
     function(1, PLAIN, [Some(0), Some(5), ANY], &[ReturnMultiple]),
     function(1, Kind::Tail(Via::Named), [Some(5), ANY, Some(5)], &[TailCall]),
     function(1, Kind::Tail(Via::Local), [Some(1), ANY, Some(5)], &[TailCall]),
-    function(2, Kind::Tail(Via::Unnamed), [Some(0), Some(0), ANY], &[Prologue]),
+    function(2, Kind::Tail(Via::Unnamed), [Some(0), Some(5), ANY], &[Prologue]),
     function(1, Kind::Rest, [ANY, Some(0), Some(0)], &[RestPrologue]),
     function(0, Kind::Spread, [ANY, Some(0), Some(0)], &[ValuesCall]),
     function(1, Kind::TailSpread, [ANY, Some(0), Some(0)], &[TailValuesCall]),
@@ -119,18 +119,21 @@ impl Mutable for Calls {
             }
             // Any two instructions of the convention that follow one another can be swapped.
             sequences.remove(&Scaffolding);
-            let routine = BTreeSet::from_iter(sequences.values().flatten().copied());
+            let convention = BTreeSet::from_iter(sequences.values().flatten().copied());
             sequences.retain(|sequence, _| specimen.sequences.contains(sequence));
             for (sequence, mutated) in sequences {
+                let following = mutated.iter().filter_map(|&at| Some(code.decode(at)?.next_ip()));
+                let routine = following.filter(|at| convention.contains(at)).chain(mutated.clone());
+                let routine = BTreeSet::from_iter(routine);
                 let is_entered = |&at: &u64| listing.note_at(at).is_some() || targets.contains(&at);
                 let entries = routine.iter().copied().filter(is_entered).map(|it| (it, None));
+                // All is live for the prover of blocks. `excuse` knows better.
                 let live = Box::new(|_| {
                     Vec::from_iter((0..16).map(|it| Live::gpr(it, 64)).chain([Live::FLAGS]))
                 });
                 let contract =
                     Contract { entries: entries.collect(), word: None, live, padding: 0..0 };
-                let (name, routine) = (sequence.name().into(), routine.clone());
-                parts.push(Part { name, key, mutated, routine, contract });
+                parts.push(Part { name: sequence.name().into(), key, mutated, routine, contract });
             }
         }
         Ok(parts)

@@ -206,6 +206,7 @@ impl Function {
 
 impl Call {
     /// How many arguments it passes.
+    #[inline]
     pub fn argument_count(&self) -> u8 {
         match &self.arguments {
             Arguments::Constants(count) => *count,

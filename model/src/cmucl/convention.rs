@@ -63,16 +63,19 @@ pub enum WordSize {
 
 impl WordSize {
     /// The size of `words` in bytes.
+    #[inline]
     pub fn bytes(self, words: impl Into<u64>) -> u64 {
         words.into() * self as u64
     }
 
     /// The bits of `word` that exist.
+    #[inline]
     pub fn truncate(self, word: u64) -> u64 {
         word & u64::MAX >> (64 - 8 * self as u32)
     }
 
     /// The word for the integer 1.
+    #[inline]
     pub fn fixnum_one(self) -> u64 {
         match self {
             Self::Four => 4,
@@ -162,16 +165,19 @@ impl Convention {
     }
 
     /// The address `words` further down the stack than `address`.
+    #[inline]
     pub(super) fn below(&self, address: u64, words: impl Into<u64>) -> u64 {
         address.wrapping_sub(self.word.bytes(words))
     }
 
     /// The address of slot `index` in the frame at `base`.
+    #[inline]
     pub(super) fn slot(&self, base: u64, index: impl Into<u64>) -> u64 {
         self.below(base, index.into() + 1)
     }
 
     /// CFP for the frame at `base`.
+    #[inline]
     pub(super) fn cfp(&self, base: u64) -> u64 {
         self.below(base, self.cfp_depth)
     }
@@ -182,6 +188,7 @@ impl Convention {
     }
 
     /// How many words a caller reserves for `arguments`.
+    #[inline]
     pub(super) fn reserved(&self, arguments: u8) -> u8 {
         if arguments > IN_REGISTERS { arguments } else { self.smallest_frame }
     }
@@ -192,6 +199,7 @@ impl Convention {
     }
 
     /// The word for a count.
+    #[inline]
     pub(super) fn fixnum(&self, count: u8) -> u64 {
         u64::from(count) * self.word.fixnum_one()
     }

@@ -113,22 +113,26 @@ impl Script {
     }
 
     /// The events, in order.
+    #[inline]
     pub fn events(&self) -> &[Event] {
         &self.events
     }
 
     /// How many functions the case has.
+    #[inline]
     pub fn function_count(&self) -> u8 {
         self.next_function.0
     }
 
     /// The most arguments or values that the case passes at once.
+    #[inline]
     pub fn most_passed(&self) -> u8 {
         self.most_passed
     }
 
     /// The wrapping sum of its counts. It differs between neighbouring cases, so it can choose
     /// what the convention leaves free.
+    #[inline]
     pub fn total_count(&self) -> u8 {
         self.total_count
     }

@@ -120,6 +120,7 @@ impl Variant {
     }
 
     /// The size of `count` words in bytes.
+    #[inline]
     pub(super) fn words(&self, count: impl Into<i32>) -> i32 {
         count.into() * self.mode.bits() as i32 / 8
     }

@@ -132,7 +132,7 @@ impl Run<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, function: u8) -> Judgement {
         let arrival = arrival(self.executor.image.layout(), function);
         self.judge(|task, world, state| task.entered(world, state, &arrival))?;
@@ -141,11 +141,13 @@ impl Run<'_> {
     }
 
     /// Sees to it that the next poll has something to report, if the case asks for that.
-    #[inline]
+    #[inline(always)]
     fn provoke_poll(&mut self) -> Judgement {
-        if !(self.overflows || self.keeps_pending) || self.oracle().is_pending() {
-            return Ok(());
-        }
+        let is_wanted = (self.overflows || self.keeps_pending) && !self.oracle().is_pending();
+        if is_wanted { self.change_limit() } else { Ok(()) }
+    }
+
+    fn change_limit(&mut self) -> Judgement {
         if self.overflows {
             let top = self.oracle().top();
             self.set_limit(top);

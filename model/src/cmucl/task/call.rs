@@ -100,6 +100,7 @@ impl Task {
         Ok(())
     }
 
+    #[inline]
     fn expect_new_frame(
         &mut self,
         world: &World,

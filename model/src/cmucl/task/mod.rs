@@ -90,6 +90,7 @@ pub struct Task {
 impl Task {
     /// Becomes the task whose stack starts at `top` and may grow as far as `limit`. `noise`
     /// chooses the flags that are free.
+    #[inline]
     pub fn restart(&mut self, top: u64, limit: u64, noise: u8) {
         let mut frames = std::mem::take(&mut self.frames);
         frames.clear();
@@ -97,11 +98,13 @@ impl Task {
     }
 
     /// What its mutator structure holds to tell it from other tasks: a word that nothing else is.
+    #[inline]
     pub fn identity(&self) -> u64 {
         self.top + 1
     }
 
     /// Whether the root has returned.
+    #[inline]
     pub fn has_finished(&self, world: &World) -> bool {
         self.next_event == world.script.events().len()
     }
@@ -112,6 +115,7 @@ impl Task {
     }
 
     /// Whether an interrupt has been requested and not yet served.
+    #[inline]
     pub fn is_pending(&self) -> bool {
         self.is_pending
     }
@@ -196,6 +200,7 @@ impl Task {
     }
 
     /// Judges the silence of a poll that was passed with the stack pointer at `csp`.
+    #[inline]
     fn expect_within_limit(&self, csp: u64) -> Result<(), Violation> {
         match self.passed {
             Some(poll) if csp < self.limit => Err(Violation::MissedOverflow(poll)),
@@ -211,6 +216,7 @@ impl Task {
         state.set_flags(self.noise & 2 != 0, carry.unwrap_or(self.noise & 1 != 0));
     }
 
+    #[inline]
     fn frame(&mut self) -> &mut Frame {
         self.frames.last_mut().expect("a script enters a function before it uses a frame")
     }
