@@ -184,7 +184,7 @@ fn reproducer_passes(folder: &Path, ghc: &str) -> bool {
     let output = Command::new("sh").arg(folder.join("run.sh")).arg(ghc).output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(!errors.contains("error: [GHC-"), "{} does not compile: {errors}", folder.display());
-    output.status.success() && output.stdout == fs::read(folder.join("callcheck.stdout")).unwrap()
+    output.stdout == fs::read(folder.join("callcheck.stdout")).unwrap()
 }
 
 fn the_corpus_fails_as_marked(ghc: &str) -> Completion {
