@@ -95,19 +95,19 @@ hex = concatMap (\word -> ' ' : showHex word "")
 newtype Report = Report String deriving Show
 instance Exception Report
 
--- Prints the program's outcome, and the first one at another depth that differs from it.
+-- Prints the program's outcome, and the first one at another depth that differs from it. Nothing
+-- is printed until every depth has been tried, so a crash cannot follow the right output.
 check :: Weather -> (Env -> Seen) -> IO ()
 check (Weather disturb (shallowest : deeper)) program = do
   first <- outcomeAt shallowest
-  say first
-  let search [] = return ()
+  let search [] = say first
       search (depth : rest) = do
         outcome <- outcomeAt depth
-        if outcome == first then search rest else say (outcome ++ " at depth " ++ show depth)
-  when (take 3 first == "saw") (search deeper)
+        if outcome == first then search rest else mapM_ say [first, outcome ++ " at depth " ++ show depth]
+  search (if take 3 first == "saw" then deeper else [])
   where
     outcomeAt depth = do
-      when (depth `mod` 16 == 0) performMinorGC
+      when (depth `mod` 16 == 15) performMinorGC
       either failed (("saw" ++) . hex) <$> onNewThread depth (run depth)
     run depth = do
       seen <- evaluate (program (Env disturb depth))

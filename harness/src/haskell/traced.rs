@@ -116,7 +116,11 @@ const TRACED: &[Traced] = &[
         ticket: None,
         fixed_in: None,
         symptom: GOES_WRONG,
-        forms: &[&[LiftedPointer, ImportedBytecode, WithObjectCode, OptimisedBytecode]],
+        forms: &[
+            &[LiftedPointer, ImportedBytecode, WithObjectCode, OptimisedBytecode],
+            // GHC 9.6 makes object code for the plain loader too.
+            &[LiftedPointer, ImportedBytecode, TopLevelBindings, OptimisedBytecode],
+        ],
         incidental: &[
             TopLevelBindings,
             ConstructorPointers,
