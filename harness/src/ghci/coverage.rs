@@ -61,14 +61,15 @@ fn runs(numbers: impl Iterator<Item = u64>, name: impl Fn(u64) -> String) -> Str
     texts.collect::<Vec<_>>().join(", ")
 }
 
-/// Each feature pairs a frame with the rough size of its word, a kind of value, or the next frame.
+/// Each feature pairs a frame with the rough size of its word, how many odd values of one kind it has
+/// in one bank, or the next frame.
 /// The sweep has every exact word, and a feature for each would only dilute libFuzzer's corpus.
 pub(super) fn features(case: &Case, mut reached: impl FnMut(usize)) {
     const SPILLS: usize = REGISTERS + 1;
-    const VALUES: usize = SPILLS + 6;
-    const KINDS: usize = 6;
-    const CROWDS: usize = VALUES + (REGISTERS + 1) * KINDS;
-    const SUCCESSORS: usize = CROWDS + REGISTERS * (KINDS + 1);
+    const CROWDS: usize = SPILLS + 6;
+    const BANK: usize = REGISTERS / 2;
+    const KINDS: usize = 7;
+    const SUCCESSORS: usize = CROWDS + REGISTERS * KINDS;
     const PER_FRAME: usize = SUCCESSORS + Frame::ALL.len();
     for (number, step) in case.steps.iter().enumerate() {
         // The single-value frames have few features, and share one block.
@@ -79,11 +80,12 @@ pub(super) fn features(case: &Case, mut reached: impl FnMut(usize)) {
             SPILLS + word.spill().checked_ilog(16).map_or(0, |digits| 1 + digits.min(4) as usize),
         );
         // Counting values by kind leads the fuzzer on to cases that have several at once.
-        let mut crowds = [0; KINDS + 1];
+        let mut crowds = [[0; KINDS]; 2];
         for (&slot, &Word(bits)) in &step.values {
-            let register = if let Slot::Register(bit) = slot { bit } else { REGISTERS };
+            let Slot::Register(bit) = slot else { break };
             let (double, float) = (f64::from_bits(bits), f32::from_bits(bits as u32));
             let kinds: [bool; KINDS] = [
+                true,
                 bits as u32 == 0,
                 double.is_nan(),
                 double.is_subnormal(),
@@ -92,13 +94,10 @@ pub(super) fn features(case: &Case, mut reached: impl FnMut(usize)) {
                 double.is_infinite() || float.is_infinite(),
             ];
             for kind in (0..KINDS).filter(|&kind| kinds[kind]) {
-                reach(VALUES + register * KINDS + kind);
-                crowds[kind] += usize::from(register < REGISTERS);
+                let count = &mut crowds[bit / BANK][kind];
+                reach(CROWDS + (bit / BANK * KINDS + kind) * BANK + *count);
+                *count += 1;
             }
-            crowds[KINDS] += usize::from(register < REGISTERS);
-        }
-        for (kind, count) in crowds.into_iter().enumerate().filter(|&(_, count)| count > 1) {
-            reach(CROWDS + kind * REGISTERS + count - 1);
         }
         if let Some(next) = case.steps.get(number + 1) {
             reach(SUCCESSORS + next.frame.index());

@@ -75,7 +75,9 @@ impl Machine {
         if !symbol.is_writable() || offset % HALF_BYTES != 0 {
             return None;
         }
-        for (offset, half) in [offset, offset + HALF_BYTES].into_iter().zip(value).take(bits as usize / 32) {
+        for (offset, half) in
+            [offset, offset + HALF_BYTES].into_iter().zip(value).take(bits as usize / 32)
+        {
             match symbol {
                 STACK => self.stack.insert(offset, half),
                 _ => self.cells.insert((symbol, offset), half),
@@ -88,7 +90,8 @@ impl Machine {
         if !symbol.is_writable() {
             return symbol.loaded(offset).map_or(JUNK, |loaded| word((loaded, 0), bits));
         }
-        let high = if bits == 64 { self.cell((symbol, offset + HALF_BYTES)) } else { Half::Known(0) };
+        let high =
+            if bits == 64 { self.cell((symbol, offset + HALF_BYTES)) } else { Half::Known(0) };
         if offset % HALF_BYTES == 0 { [self.cell((symbol, offset)), high] } else { JUNK }
     }
 
@@ -98,7 +101,9 @@ impl Machine {
             return half;
         }
         let within = offset.rem_euclid(i64::from(self.bits / 8));
-        let original = symbol.loaded(offset - within).filter(|_| symbol != STACK || offset >= self.exposed_below);
+        let original = symbol
+            .loaded(offset - within)
+            .filter(|_| symbol != STACK || offset >= self.exposed_below);
         let original = original.map_or(JUNK, |loaded| word((loaded, 0), self.bits));
         original[usize::from(within != 0)]
     }

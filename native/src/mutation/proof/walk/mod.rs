@@ -33,7 +33,9 @@ impl Machine {
         let moves_a_word = i64::from(it.stack_pointer_increment().abs()) == word_bytes;
         let target = match it.mnemonic() {
             _ if it.has_segment_prefix() || it.has_lock_prefix() => return None,
-            Mnemonic::Push if moves_a_word => self.push(self.read(it, 0, self.bits)?).and(Some(next))?,
+            Mnemonic::Push if moves_a_word => {
+                self.push(self.read(it, 0, self.bits)?).and(Some(next))?
+            }
             Mnemonic::Pop if moves_a_word => {
                 let value = self.pop(0)?;
                 self.write(it, value, self.bits).and(Some(next))?
@@ -56,7 +58,10 @@ impl Machine {
                 }
                 next
             }
-            _ if it.is_jmp_short_or_near() || it.is_jmp_near_indirect() || it.is_jcc_short_or_near() => {
+            _ if it.is_jmp_short_or_near()
+                || it.is_jmp_near_indirect()
+                || it.is_jcc_short_or_near() =>
+            {
                 let target = sum(self.read(it, 0, self.bits)?, self.bits)?;
                 if self.flags.holds(it.condition_code())? { target } else { next }
             }
@@ -68,7 +73,8 @@ impl Machine {
     fn compute(&mut self, it: &Instruction, stack_bytes: i64) -> Option<()> {
         use Mnemonic::*;
         if matches!(it.mnemonic(), Nop | Stc | Clc) {
-            self.flags.carry = if it.mnemonic() == Nop { self.flags.carry } else { Some(it.mnemonic() == Stc) };
+            self.flags.carry =
+                if it.mnemonic() == Nop { self.flags.carry } else { Some(it.mnemonic() == Stc) };
             return Some(());
         }
         if it.mnemonic() == Cmp && it.op0_register().size() == 1 {
@@ -76,7 +82,8 @@ impl Machine {
         }
         let bits = operand_bits(it)?;
         let operand = |number| self.read(it, number, bits);
-        let constant = |number| sum(operand(number)?, bits).filter(|it| it.0 == Symbol::ZERO).map(|it| it.1);
+        let constant =
+            |number| sum(operand(number)?, bits).filter(|it| it.0 == Symbol::ZERO).map(|it| it.1);
         let result = match it.mnemonic() {
             Mov => return self.write(it, operand(1)?, bits),
             Lea => return self.write(it, word(self.address(it)?, bits), bits),
@@ -121,15 +128,19 @@ impl Machine {
         let left = *self.registers.get(register.full_register().number()).filter(|_| !is_high)?;
         let right = self.load(self.address(it).filter(|_| it.op1_kind() == OpKind::Memory)?, 32);
         let (left, right) = (sum(left, 32)?, sum(right, 32)?);
-        let zero = (left == right).then_some(true).or(differ_in_parity(left, right).then_some(false));
+        let zero =
+            (left == right).then_some(true).or(differ_in_parity(left, right).then_some(false));
         self.flags = Flags { zero, ..Flags::default() };
         Some(())
     }
 
     fn compare(&self, left: Word, right: Word, bits: u32) -> Flags {
-        let Some((left, right)) = sum(left, bits).zip(sum(right, bits)) else { return Flags::default() };
+        let Some((left, right)) = sum(left, bits).zip(sum(right, bits)) else {
+            return Flags::default();
+        };
         let ordered = |left: i64, right: i64| {
-            let (difference, overflow) = (left << (64 - bits)).overflowing_sub(right << (64 - bits));
+            let (difference, overflow) =
+                (left << (64 - bits)).overflowing_sub(right << (64 - bits));
             (difference, overflow, (left as u64) < right as u64)
         };
         // No stack is in the last 65,536th of the positive words.
@@ -144,7 +155,8 @@ impl Machine {
             }
             _ => return Flags::default(),
         };
-        let [carry, zero, sign, overflow] = [carry, difference == 0, difference < 0, overflow].map(Some);
+        let [carry, zero, sign, overflow] =
+            [carry, difference == 0, difference < 0, overflow].map(Some);
         Flags { carry, zero, sign, overflow }
     }
 
@@ -157,7 +169,8 @@ impl Machine {
     /// Pops a word, and then `released` more bytes.
     fn pop(&mut self, released: i64) -> Option<Word> {
         let top = self.stack_offset(STACK_POINTER)?;
-        self.registers[STACK_POINTER] = word((STACK, top + i64::from(self.bits / 8) + released), self.bits);
+        self.registers[STACK_POINTER] =
+            word((STACK, top + i64::from(self.bits / 8) + released), self.bits);
         Some(self.load((STACK, top), self.bits))
     }
 
@@ -229,6 +242,10 @@ fn number(register: Register, bits: u32) -> Option<usize> {
 
 /// The width of the first operand, if it is a word or half of one.
 fn operand_bits(it: &Instruction) -> Option<u32> {
-    let bytes = if it.op0_kind() == OpKind::Memory { it.memory_size().size() } else { it.op0_register().size() };
+    let bytes = if it.op0_kind() == OpKind::Memory {
+        it.memory_size().size()
+    } else {
+        it.op0_register().size()
+    };
     matches!(bytes, 4 | 8).then_some(8 * bytes as u32)
 }

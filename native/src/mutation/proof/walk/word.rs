@@ -107,7 +107,9 @@ pub fn word((symbol, offset): Sum, bits: u32) -> Word {
     let [low, high] = match symbol {
         Symbol::ZERO => [offset as u32, (offset >> 32) as u32].map(Half::Known),
         Symbol::RETURN_ADDRESS => [Half::Low(symbol, offset), Half::Known(0)],
-        _ if symbol.stack().is_some() => [Half::Low(symbol, offset), Half::High(Symbol::in_stack(0), 0)],
+        _ if symbol.stack().is_some() => {
+            [Half::Low(symbol, offset), Half::High(Symbol::in_stack(0), 0)]
+        }
         _ => [Half::Low(symbol, offset), Half::High(symbol, offset)],
     };
     [low, if bits == 64 { high } else { Half::Known(0) }]
