@@ -33,7 +33,7 @@ pub fn all(visitor: &mut impl Visitor) -> Result<()> {
 /// Mutates the machine code that `selection` stands for.
 pub fn mutate(selection: &Selection, options: &Options, score: &mut Score) -> Result<()> {
     crate::ghci::Frames::mutable(selection)?.iter().try_for_each(|it| score.mutate(it, options))?;
-    crate::cmucl::mutate(selection, options, score)
+    crate::cmucl::selected(selection)?.iter().try_for_each(|it| score.mutate(it, options))
 }
 
 /// The names of the built-in subjects, correct and faulty.

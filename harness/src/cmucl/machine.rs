@@ -71,11 +71,6 @@ impl Calls {
         Self { method, ..self }
     }
 
-    /// Why this host cannot run it, if it cannot.
-    pub fn unavailability(&self) -> Option<&'static str> {
-        (!self.is_available).then_some(NO_I386)
-    }
-
     /// The rules by which this subject is judged. Three errata are readings of the interface
     /// itself, and get the rules that they assume, so that they fail by their own consequences.
     pub(super) fn convention(&self) -> Convention {

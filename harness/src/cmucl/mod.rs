@@ -21,7 +21,6 @@ pub use builtin::{builtin_names, default_names};
 pub use executor::Executor;
 pub use lift::LiftedLisp;
 pub use machine::Calls;
-pub use parts::mutate;
 
 impl subject::Case for Case {
     const CONVENTION: &'static str = "cmucl-calls";
@@ -43,7 +42,7 @@ impl subject::Case for Case {
 }
 
 /// The built-in subjects that `selection` stands for.
-fn selected(selection: &Selection) -> Result<Vec<Calls>> {
+pub(crate) fn selected(selection: &Selection) -> Result<Vec<Calls>> {
     let names = match selection {
         Selection::Default => default_names(),
         Selection::Builtin(name) => builtin_names().into_iter().filter(|it| it == name).collect(),

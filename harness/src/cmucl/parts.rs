@@ -16,11 +16,9 @@ use callcheck_native::disassembly::Disassembler;
 use callcheck_native::mutation::Mutant;
 use callcheck_native::mutation::proof::{Contract, Live, Reason};
 
-use super::{Calls, Executor, selected};
-use crate::campaign::Options;
+use super::{Calls, Executor};
 use crate::machine::Machine;
-use crate::mutate::{Mutable, Part, Score};
-use crate::subject::Selection;
+use crate::mutate::{Mutable, Part};
 
 /// One function in the cases of one kind, or else the runtime that those cases use.
 struct Specimen {
@@ -73,17 +71,6 @@ const fn function(
 
 const fn runtime(kind: Kind, mutator: Placement, sequences: &'static [Sequence]) -> Specimen {
     Specimen { kind, mutator, counts: [ANY, Some(0), Some(0)], function: None, sequences }
-}
-
-/// Mutates the built-in subjects that `selection` stands for.
-pub fn mutate(selection: &Selection, options: &Options, score: &mut Score) -> Result<()> {
-    for calls in selected(selection)? {
-        match calls.unavailability() {
-            Some(reason) => score.not_run.push(format!("{}: {reason}", calls.name())),
-            None => score.mutate(&calls, options)?,
-        }
-    }
-    Ok(())
 }
 
 impl Calls {

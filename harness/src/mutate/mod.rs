@@ -68,6 +68,11 @@ pub struct Part {
 impl Score {
     /// Mutates `machine`, and adds the outcome.
     pub fn mutate<M: Mutable>(&mut self, machine: &M, options: &Options) -> Result<()> {
+        let plan = machine.sweep_plan();
+        self.not_run.extend(plan.not_run.iter().map(|gap| format!("{}: {gap}", machine.name())));
+        if plan.batches.is_empty() {
+            return Ok(());
+        }
         let next = AtomicUsize::new(0);
         let bar = options.progress_bar(machine.name(), None, "mutants")?;
         let job = || {

@@ -23,6 +23,7 @@ fn every_operator_applies_and_every_mutant_is_counted() {
     let fates = ["killed", "crashed", "equivalent", "survived"];
     assert_eq!(fates.map(count).iter().sum::<u64>(), count("mutants"));
     assert_eq!(score["parts"].as_array().unwrap().len(), 2);
+    assert!(score["not_run"].to_string().contains("not defined: stg_ret_t"));
 }
 
 #[test]
