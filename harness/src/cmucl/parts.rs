@@ -17,7 +17,6 @@ use callcheck_native::mutation::Mutant;
 use callcheck_native::mutation::proof::{Contract, Live, Reason};
 
 use super::{Calls, Executor};
-use crate::machine::Machine;
 use crate::mutate::{Mutable, Part};
 
 /// One function in the cases of one kind, or else the runtime that those cases use.

@@ -17,7 +17,7 @@ use callcheck::{Campaign, Options};
 /// The built-in subject of this name, if this host can run it.
 fn runnable(name: &str) -> Option<Calls> {
     let calls = Calls::builtin(name).unwrap();
-    match calls.unavailability() {
+    match calls.sweep_plan().not_run.first() {
         Some(reason) => eprintln!("not run on {name}: {reason}"),
         None => return Some(calls),
     }
