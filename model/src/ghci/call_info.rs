@@ -86,6 +86,7 @@ impl CallInfo {
     }
 
     /// The set bits from low to high, which is the order of their words from Sp upwards.
+    #[inline]
     pub fn active_bits(self) -> impl Iterator<Item = usize> {
         let mut rest = self.bitmap();
         std::iter::from_fn(move || {

@@ -26,9 +26,11 @@
 
 use std::ops::Range;
 
+use super::call_info::CallInfo;
+use super::case::FIRST_FLOAT_BIT;
 use super::frame::{Role, Routine};
 use super::scene::{Geometry, Scene, header_word};
-use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
+use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, R1_TO_R6, State};
 
 const DIRECTION_FLAG: u64 = 1 << 10;
 const ALIGNMENT_CHECK_FLAG: u64 = 1 << 18;
@@ -122,6 +124,27 @@ impl Requirement {
 }
 
 impl Geometry {
+    /// That the value in `word` or in `register`, which has this `bit`, ends in the other.
+    #[inline(always)]
+    fn pairing(&self, word: usize, bit: usize, register: Place, before: &State) -> Requirement {
+        let (word, mask) = (Place::Stack(word), self.cargo.mask(bit));
+        if self.frame.pushes() {
+            Requirement {
+                rule: Rule::PushedValue,
+                place: word,
+                expected: before.at(register),
+                mask,
+            }
+        } else {
+            Requirement { rule: Rule::Register, place: register, expected: before.at(word), mask }
+        }
+    }
+
+    #[inline(always)]
+    fn offset_of(&self, role: Role) -> Option<usize> {
+        self.waiting_roles().position(|it| it == role)
+    }
+
     /// The register whose value `requirement` is about, if it is about one.
     pub fn register_behind(&self, requirement: Requirement) -> Option<Place> {
         match (requirement.rule, requirement.place) {
@@ -198,30 +221,24 @@ impl Scene {
     fn require_effects(&self, mut each: impl FnMut(Requirement)) {
         let (at, environment, before) = (self.geometry(), self.environment(), self.before());
         each(self.control());
+        // With a loop for each bank, the kind of place is known at compile time.
+        let bank = |first| CallInfo(at.cargo.call_info.0 >> first & 0x3f).active_bits();
+        let mut word = at.registers;
+        for number in bank(0) {
+            each(at.pairing(word, number, Place::Gpr(R1_TO_R6[number]), &before));
+            word += 1;
+        }
+        for number in bank(FIRST_FLOAT_BIT) {
+            each(at.pairing(word, FIRST_FLOAT_BIT + number, Place::Xmm(1 + number as u8), &before));
+            word += 1;
+        }
+
         let mut require =
             |rule, place, expected, mask| each(Requirement { rule, place, expected, mask });
-        let in_waiting_frame = |role| {
-            at.waiting_roles()
-                .position(|it| it == role)
-                .map(|offset| before.stack[at.waiting + offset])
-        };
+        let in_waiting_frame = |role| Some(before.stack[at.waiting + at.offset_of(role)?]);
 
         require(Rule::Sp, Place::Gpr(Gpr::SP), environment.address_of(at.sp().1), ALL);
-        let (bitmap, pushes) = (at.cargo.call_info.bitmap(), at.frame.pushes());
-        let mut word = at.registers;
-        // A loop of fixed length is unrolled, which turns each register's place into a constant.
-        for (bit, register) in ARGUMENT_REGISTERS.into_iter().enumerate() {
-            if bitmap >> bit & 1 == 1 {
-                let (slot, mask) = (Place::Stack(word), at.cargo.mask(bit));
-                if pushes {
-                    require(Rule::PushedValue, slot, before.at(register), mask);
-                } else {
-                    require(Rule::Register, register, before.at(slot), mask);
-                }
-                word += 1;
-            }
-        }
-        if pushes {
+        if at.frame.pushes() {
             for (word, role) in (at.header..).map(Place::Stack).zip(at.frame.header()) {
                 let expected =
                     header_word(role, at, environment).or_else(|| in_waiting_frame(role));

@@ -122,7 +122,7 @@ impl Scene {
     }
 
     /// The machine as the step finds it.
-    #[inline]
+    #[inline(always)]
     pub fn before(&self) -> State<'_> {
         State {
             control: self.environment.info[self.geometry().routine.index()],

@@ -1,7 +1,7 @@
 //! The x86_64 machine as a frame sees it.
 
 use super::call_info::Version;
-use super::case::REGISTERS;
+use super::case::{FIRST_FLOAT_BIT, REGISTERS};
 use super::frame::Routine;
 
 /// A general register, by its number in the instruction encoding.
@@ -108,26 +108,18 @@ pub enum Place {
     X87Stack,
 }
 
+/// rbx, r14, rsi, rdi, r8 and r9. Dn is simply xmm*n*.
+pub(super) const R1_TO_R6: [Gpr; 6] = [Gpr(3), Gpr(14), Gpr(6), Gpr(7), Gpr(8), Gpr(9)];
+
 /// The machine register behind each bit of `call_info`.
 pub const ARGUMENT_REGISTERS: [Place; REGISTERS] = {
-    use Place::Xmm;
-    const fn gpr(number: u8) -> Place {
-        Place::Gpr(Gpr(number))
+    let (mut all, mut number) = ([Place::Control; REGISTERS], 0);
+    while number < R1_TO_R6.len() {
+        all[number] = Place::Gpr(R1_TO_R6[number]);
+        all[FIRST_FLOAT_BIT + number] = Place::Xmm(1 + number as u8);
+        number += 1;
     }
-    [
-        gpr(3),
-        gpr(14),
-        gpr(6),
-        gpr(7),
-        gpr(8),
-        gpr(9),
-        Xmm(1),
-        Xmm(2),
-        Xmm(3),
-        Xmm(4),
-        Xmm(5),
-        Xmm(6),
-    ]
+    all
 };
 
 /// Where things are in one executor, and what kind of runtime the subject is.
