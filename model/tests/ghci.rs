@@ -66,6 +66,7 @@ fn the_gc_bitmap_is_that_of_a_real_frame() {
 fn sums_share_only_slots_of_one_kind() {
     use Rep::*;
     assert_eq!(reps("(# Word8# | Int# #)"), [Word, Word]);
+    assert_eq!(reps("(# Int# | Double# #)"), [Word, Word, Double]);
     assert_eq!(reps("(# Int# | Word64# #)"), [Word, Word64]);
     assert_eq!(reps("(# Double# | Float# | (# #) #)"), [Word, Float, Double]);
     assert_eq!(
@@ -94,6 +95,7 @@ fn each_limit_starts_where_ghcs_does() {
     assert_eq!(limit(&too_big, Transfer::Return, Version::Ghc10), None);
     assert_eq!(limit(&too_big, Transfer::Primcall, Version::Ghc9), None);
     let vector = |text: &str| limit(&text.parse().unwrap(), Transfer::Return, Version::Ghc9);
+    assert_eq!(vector("Double#"), None);
     assert_eq!(vector("DoubleX2#"), Some(Limit::LoneVector));
     assert_eq!(vector("(# Int#, DoubleX2# #)"), Some(Limit::VectorInRegister));
 }

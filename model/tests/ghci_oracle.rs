@@ -295,3 +295,44 @@ fn the_first_rule_that_is_broken_is_reported() {
         assert_eq!(scene.geometry().register_behind(broken), register);
     }
 }
+
+#[test]
+fn a_step_watches_the_stack_near_it_and_the_last_step_all_of_it() {
+    let step = Step::raw(Frame::RetT, CallInfo(1));
+    let (mut machine, mut scene) = Simulation::new(false);
+    let case = Case { steps: vec![step.clone(); 2], depth: 200, ..Case::default() };
+    scene.begin(&case, &mut machine.stack).unwrap();
+    let watched =
+        |scene: &Scene| scene.requirements().iter().filter(|it| it.rule == Rule::LiveStack).count();
+    assert_eq!(watched(&scene), 64);
+    scene.advance(&step, (&machine.gprs, &machine.xmms), machine.cells, &mut machine.stack);
+    assert_eq!(watched(&scene), 2 + 200 + 8);
+    let register = scene.requirements().into_iter().find(|it| it.rule == Rule::Register).unwrap();
+    assert_eq!(scene.geometry().register_behind(register), Some(Place::Gpr(Gpr(3))));
+}
+
+#[test]
+fn a_case_starts_the_same_whatever_ran_before_it() {
+    let plain = Case::of(Step::raw(Frame::CtoiT, CallInfo::new(0x41, 3)));
+    let values = [(Slot::Register(0), Word(1)), (Slot::Spill(0), Word(2))].into();
+    let chosen = Case::of(Step { values, ..plain.steps[0].clone() });
+    let (mut machine, mut scene) = Simulation::new(false);
+    let mut start = |case: &Case, has_passed: bool| {
+        scene.begin(case, &mut machine.stack).unwrap();
+        let (before, at) = (scene.before(), *scene.geometry());
+        let seen = (*before.gprs, before.cells, machine.stack[at.header - 5..].to_vec());
+        assert!(!seen.2.contains(&0), "a push that is left out could find its value in place");
+        machine.stack[..if has_passed { at.spill } else { at.waiting + 8 }].fill(0);
+        if has_passed {
+            scene.finish();
+        }
+        seen
+    };
+    let first = start(&plain, true);
+    let tags = [first.1[CCCS], first.2[first.2.len() - 2]];
+    assert_eq!(tags, [tag(49), tag(66)], "archived cases rely on the numbering of tags");
+    for has_passed in [true, false] {
+        start(&chosen, has_passed);
+        assert_eq!(start(&plain, true), first);
+    }
+}
