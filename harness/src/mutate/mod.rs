@@ -150,8 +150,9 @@ impl<'a, M: Mutable> Bench<'a, M> {
             let fate = attack(machine, executor, *key)?;
             machine.patch(executor, mutant.address, &original)?;
             let fate = fate.unwrap_or_else(|| {
-                let reason =
-                    machine.excuse(executor, *key, mutant).or_else(|| prover.excuse(mutant));
+                let reason = machine
+                    .excuse(executor, *key, mutant)
+                    .or_else(|| prover.excuse(machine.code(executor), mutant));
                 reason.map_or(Fate::Survived, Fate::Equivalent)
             });
             Ok(Example::new(machine.code(executor), mutant, fate))

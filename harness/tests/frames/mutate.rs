@@ -36,6 +36,12 @@ fn an_equivalent_mutant_has_its_reason() {
     assert_eq!(reason(&score, "mov ecx, 2"), "changes only dead bits or padding");
 }
 
+#[test]
+fn a_jump_over_alignment_may_be_dropped() {
+    let folder = Folder::with_subject(&returning("jmp 1f; .nops 5; 1:"));
+    assert_eq!(reason(&folder.on_subject(&["mutate"]).json(), ""), "computes the same bits");
+}
+
 /// These mutants are wrong for one value that no case has, so the oracle passes them.
 #[test]
 fn a_mutant_that_is_wrong_and_unseen_is_not_excused() {

@@ -1,11 +1,12 @@
 //! What each frame is given and must leave, for the prover of equivalent mutants. This is written
 //! apart from the oracle, from GHC's register map.
 
-use crate::mutation::proof::{Contract, Live};
+use crate::mutation::proof::{Contract, Live, SteeringWord};
 
 /// rsp, Sp, Hp, BaseReg and SpLim.
 const PINNED: [u8; 5] = [4, 5, 12, 13, 15];
 const R1_TO_R6: [u8; 6] = [3, 14, 6, 7, 8, 9];
+const BASE_REG: usize = 13;
 const WORD_OFFSET: u64 = 16;
 
 /// The contract of the frame with GHC's name `frame`. `entries` are its entry points, each with
@@ -31,7 +32,11 @@ pub fn contract(frame: &'static str, entries: Vec<(u64, Option<u64>)>, is_ghc10:
     let distance = |(address, spill): (u64, Option<u64>)| (address, spill.map(|it| -8 * it as i64));
     Contract {
         entries: entries.into_iter().map(distance).collect(),
-        word: has_word.then_some((WORD_OFFSET, 0xfff | ((1 << spill_bits) - 1) << 24)),
+        word: has_word.then_some(SteeringWord {
+            offset: WORD_OFFSET,
+            legal: 0xfff | ((1 << spill_bits) - 1) << 24,
+            table: BASE_REG,
+        }),
         live: Box::new(move |_| {
             PINNED.map(|it| Live::gpr(it, 64)).into_iter().chain(results()).collect()
         }),

@@ -19,7 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
 
-use iced_x86::{FlowControl, Instruction};
+use iced_x86::{FlowControl, Instruction, Mnemonic};
 
 use super::Mutant;
 use crate::disassembly::{Disassembler, successors};
@@ -38,12 +38,23 @@ const FRAME: Range<usize> = WORD.end..WORD.end + 64;
 pub struct Contract {
     /// Where it is entered, each with the distance of rbp from the frame, if that is fixed.
     pub entries: Vec<(u64, Option<i64>)>,
-    /// The offset in the frame of a word that steers the code, and the bits that it may have.
-    pub word: Option<(u64, u64)>,
+    /// The word in the frame that steers the code, if there is one.
+    pub word: Option<SteeringWord>,
     /// What matters when the instruction at this address leaves the code.
     pub live: Box<dyn Fn(u64) -> Vec<Live>>,
     /// Bytes that do not matter then, counted from rbp.
     pub padding: Range<u64>,
+}
+
+/// A word in the frame that decides what the code does.
+#[derive(Clone, Copy)]
+pub struct SteeringWord {
+    /// Its offset in the frame.
+    pub offset: u64,
+    /// The bits that it may have.
+    pub legal: u64,
+    /// A register that, on entry, points at memory apart from the frame.
+    pub table: usize,
 }
 
 /// Bits that matter when control leaves.
@@ -100,6 +111,7 @@ struct Facts {
     bits: Vec<Option<Bit>>,
     /// Each general register's distance from the frame.
     distances: [Option<u64>; 16],
+    /// Whether the word, and the register that points at the table, are as on entry.
     is_word_intact: bool,
 }
 
@@ -155,16 +167,24 @@ impl Prover {
             || self.blocks.values().flatten().any(is_target)
     }
 
-    /// Why `mutant` is equivalent, if that can be proved.
-    pub fn excuse(&self, mutant: &Mutant) -> Option<Reason> {
+    /// Why `mutant` is equivalent to the original `code`, if that can be proved.
+    pub fn excuse(&self, code: Disassembler, mutant: &Mutant) -> Option<Reason> {
         let (start, original) = self.blocks.range(..=mutant.address).next_back()?;
         if original.last()?.next_ip() < mutant.end() {
             return None;
         }
         let before = original.iter().filter(|it| it.ip() < mutant.address).copied();
         let after = original.iter().filter(|it| it.ip() >= mutant.end()).copied();
+        // Without its jump, a block may slide over alignment to where the jump went.
+        let onwards =
+            std::iter::successors(original.last().copied(), |it| code.decode(it.next_ip()));
+        let is_padding = |it: &Instruction| {
+            it.mnemonic() == Mnemonic::Nop && !self.blocks.contains_key(&it.ip())
+        };
+        let padding = onwards.skip(1).take_while(is_padding);
         let changed =
-            Vec::from_iter(before.chain(mutant.instructions(self.word_bits as u32)).chain(after));
+            before.chain(mutant.instructions(self.word_bits as u32)).chain(after).chain(padding);
+        let changed = Vec::from_iter(changed);
         [Reason::SameResult, Reason::Dead, Reason::ForLegalWords].into_iter().find(|&reason| {
             let facts = self.facts.get(start).filter(|_| reason == Reason::ForLegalWords);
             let (mut interpreter, state) = self.start(facts.unwrap_or(&Facts::none()));
@@ -241,7 +261,9 @@ impl Prover {
                 bits[gpr(number, self.word_bits)].copy_from_slice(&address);
             }
         }
-        if let Some((offset, legal)) = self.contract.word.filter(|_| facts.is_word_intact) {
+        if let Some(word) = self.contract.word.filter(|_| facts.is_word_intact) {
+            let SteeringWord { offset, legal, table } = word;
+            interpreter.apart = Some((frame.clone(), bits[gpr(table, self.word_bits)].to_vec()));
             let bit = |it: usize| {
                 if legal >> it & 1 == 1 { Bit::input(WORD.start + it) } else { Bit::ZERO }
             };
@@ -308,7 +330,12 @@ impl Prover {
             let facts = Facts {
                 bits: state.bits.iter().map(|&bit| Some(bit).filter(is_fact)).collect(),
                 distances: std::array::from_fn(distance),
-                is_word_intact: facts.is_word_intact && state.memory.0.is_empty(),
+                is_word_intact: interpreter.apart.as_ref().zip(self.contract.word).is_some_and(
+                    |((_, table), word)| {
+                        state.bits[gpr(word.table, self.word_bits)] == *table
+                            && state.memory.0.iter().all(|stores| stores.base == *table)
+                    },
+                ),
             };
             Some((self.block_at(target)?, facts))
         };

@@ -59,13 +59,15 @@ pub struct Interpreter {
     /// Every address that was read or written.
     pub addresses: Value,
     pub word_bits: usize,
+    /// Two bases, such that no store through the second changes a load through the first.
+    pub apart: Option<(Value, Value)>,
     state: State,
 }
 
 impl Interpreter {
     pub fn new(circuit: Circuit, word_bits: usize) -> Self {
         let state = State { bits: Vec::new(), memory: Memory::default() };
-        Self { circuit, loads: Loads::new(), addresses: Vec::new(), word_bits, state }
+        Self { circuit, loads: Loads::new(), addresses: Vec::new(), word_bits, apart: None, state }
     }
 
     /// Runs consecutive `instructions`. None if one has no meaning here.
@@ -292,7 +294,13 @@ impl Interpreter {
             OpKind::Register => self.state.bits[places(it.op_register(operand))?].to_vec(),
             OpKind::Memory => {
                 let (address, bits) = (self.accessed(it)?, operand_bits(it, operand));
-                self.state.memory.load(&mut self.circuit, &mut self.loads, &address, bits)
+                let mut memory = self.state.memory.clone();
+                if let Some((loaded, stored)) = &self.apart
+                    && self.circuit.split(&address).0 == *loaded
+                {
+                    memory.0.retain(|stores| stores.base != *stored);
+                }
+                memory.load(&mut self.circuit, &mut self.loads, &address, bits)
             }
             OpKind::NearBranch32 | OpKind::NearBranch64 => constant(it.near_branch_target(), bits),
             _ => constant(it.try_immediate(operand).ok()?, bits),
