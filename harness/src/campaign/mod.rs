@@ -96,7 +96,9 @@ impl Campaign {
     /// callcheck's minimiser, which knows the structure that the bytes hide.
     pub fn proptest<C: Case>(&self, subject: &dyn Subject<C>, count: usize) -> Result<()> {
         const CHUNK: usize = 256;
-        let inputs = prop::collection::vec(prop::collection::vec(any::<u8>(), 0..256), CHUNK);
+        // proptest makes a tree for each element, so bytes are drawn sixteen at a time.
+        let input = prop::collection::vec(any::<u128>().prop_map(u128::to_le_bytes), 0..16);
+        let inputs = prop::collection::vec(input, CHUNK);
         let triage = Triage::new(self, subject, None)?;
         self.report().seed = Some(self.options.seed);
         let chunks = self.options.shard.select((0..count).step_by(CHUNK));
@@ -105,8 +107,11 @@ impl Campaign {
             let rng_seed = RngSeed::Fixed(self.options.seed.wrapping_add(start as u64));
             let mut proptest = TestRunner::new(Config { rng_seed, ..Config::default() });
             let drawn = inputs.new_tree(&mut proptest).map_err(anyhow::Error::msg)?.current();
-            let cases: Vec<_> =
-                drawn.iter().take(count - start).flat_map(|it| subject.decode(it)).collect();
+            let cases: Vec<_> = drawn
+                .iter()
+                .take(count - start)
+                .flat_map(|it| subject.decode(it.as_flattened()))
+                .collect();
             triage.check(runner, &cases).map(|()| true)
         })
     }

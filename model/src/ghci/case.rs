@@ -144,10 +144,7 @@ impl Step {
     #[inline(always)]
     pub fn cargo(&self) -> Cargo {
         if let Some(signature) = &self.signature {
-            // Taken apart, so that the common case below stays in registers.
-            let Cargo { call_info, spill_words, padding } =
-                typed_cargo(signature, transfer(self.frame));
-            return Cargo { call_info, spill_words, padding };
+            return typed_cargo(signature, transfer(self.frame));
         }
         let single = self.frame.single();
         let call_info = single.map_or(self.call_info.unwrap_or_default(), Single::as_call_info);

@@ -192,16 +192,32 @@ impl Scene {
         self.steps.clear();
         let (mut waiting, mut lowest) = (TOP - CALLER_WORDS - usize::from(case.depth), TOP);
         for step in case.steps.iter().rev() {
-            let (frame, cargo) = (step.frame, step.cargo());
-            let routine = Routine::of(frame, cargo.call_info.spill(), self.environment.version)?;
-            waiting -= frame.waiting(routine == Routine::GENERIC).len();
-            let spill = waiting - cargo.spill_words;
-            let registers = spill - cargo.call_info.bitmap().count_ones() as usize;
-            let header = registers - frame.header().len();
-            self.steps.push(Geometry { frame, routine, cargo, header, registers, spill, waiting });
-            lowest = lowest.min(header);
+            // The sweep has no signatures, and is faster for a copy of `place` that knows it.
+            let at = match step.signature {
+                None => self.place(step, waiting),
+                Some(_) => self.place_out_of_line(step, waiting),
+            }?;
+            (waiting, lowest) = (at.waiting, lowest.min(at.header));
         }
         Some(lowest)
+    }
+
+    /// Adds `step`, with its waiting frame just above the word at `base`.
+    #[inline(always)]
+    fn place(&mut self, step: &Step, base: usize) -> Option<&Geometry> {
+        let (frame, cargo) = (step.frame, step.cargo());
+        let routine = Routine::of(frame, cargo.call_info.spill(), self.environment.version)?;
+        let waiting = base - frame.waiting(routine == Routine::GENERIC).len();
+        let spill = waiting - cargo.spill_words;
+        let registers = spill - cargo.call_info.bitmap().count_ones() as usize;
+        let header = registers - frame.header().len();
+        self.steps.push(Geometry { frame, routine, cargo, header, registers, spill, waiting });
+        self.steps.last()
+    }
+
+    #[inline(never)]
+    fn place_out_of_line(&mut self, step: &Step, base: usize) -> Option<&Geometry> {
+        self.place(step, base)
     }
 
     #[inline(always)]

@@ -1,12 +1,11 @@
 //! Links the sections of objects that the roots lead to.
 
-use std::collections::HashMap;
-
 use object::read::elf::{ElfSection, ElfSymbol, SectionHeader};
 use object::{
     LittleEndian, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags,
     RelocationTarget, SectionIndex, SymbolKind, SymbolSection, elf,
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Elf, LARGEST_IMAGE, LoadError, damaged, is_thread_local};
 use crate::memory::PAGE;
@@ -28,9 +27,9 @@ enum Definition<'data> {
 
 struct Linker<'data, 'files> {
     members: &'files [Elf<'data>],
-    globals: HashMap<&'data str, Definition<'data>>,
-    offsets: HashMap<SectionId, usize>,
-    undefined: HashMap<&'data str, usize>,
+    globals: FxHashMap<&'data str, Definition<'data>>,
+    offsets: FxHashMap<SectionId, usize>,
+    undefined: FxHashMap<&'data str, usize>,
     program: Program,
 }
 
@@ -42,8 +41,8 @@ pub(super) fn link(
     let mut linker = Linker {
         members,
         globals: globals(members, roots, boundary),
-        offsets: HashMap::new(),
-        undefined: HashMap::new(),
+        offsets: FxHashMap::default(),
+        undefined: FxHashMap::default(),
         program: Program::default(),
     };
     let root_sections: Vec<_> =
@@ -64,12 +63,13 @@ fn globals<'data>(
     members: &[Elf<'data>],
     roots: &[String],
     boundary: &str,
-) -> HashMap<&'data str, Definition<'data>> {
-    let mut ranked = HashMap::new();
+) -> FxHashMap<&'data str, Definition<'data>> {
+    let roots = FxHashSet::from_iter(roots.iter().map(String::as_str));
+    let mut ranked = FxHashMap::default();
     for (member, file) in members.iter().enumerate() {
         for symbol in file.symbols().filter(|it| !it.is_undefined()) {
             let Ok(name) = symbol.name() else { continue };
-            if name != boundary && (symbol.is_global() || roots.iter().any(|root| root == name)) {
+            if name != boundary && (symbol.is_global() || roots.contains(name)) {
                 let found =
                     ((symbol.is_local(), symbol.is_weak()), own_definition(member, &symbol));
                 let best = ranked.entry(name).or_insert(found);
