@@ -128,7 +128,6 @@ pub(crate) fn build_tables() {
     Encoder::new(64).encode(&instruction, 0).ok();
     std::hint::black_box(InstructionInfoFactory::new().info(&instruction));
     IntelFormatter::new().format(&instruction, &mut String::new());
-    std::hint::black_box(instruction.op_code());
 }
 
 /// Where control can go from `instruction`, as far as the instruction itself says.
