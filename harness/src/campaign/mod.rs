@@ -89,7 +89,10 @@ impl Campaign {
                 seed: fastrand::Rng::with_seed(hunt.wrapping_add(number)).u64(..),
             }
         });
-        self.explore(&triage, sources.take_while(|_| Instant::now() < deadline), Some(deadline))
+        // However short the time or busy the machine, something is checked.
+        let in_time =
+            (0..).zip(sources).take_while(|&(done, _)| done == 0u64 || Instant::now() < deadline);
+        self.explore(&triage, in_time.map(|(_, source)| source), Some(deadline))
     }
 
     /// Checks the cases that proptest draws from `count` byte strings. Failures are shrunk by

@@ -60,7 +60,7 @@ fn sweep_archives_the_minimal_case() {
 #[test]
 fn hunt_archives_the_minimal_case() {
     let folder = planted();
-    folder.on_subject(&["hunt", "--seconds", "0.3", "--seed", "1"]).expect_status(1);
+    folder.on_subject(&["hunt", "--seconds", "0.000001", "--seed", "1"]).expect_status(1);
     assert_archived(&folder);
 }
 
