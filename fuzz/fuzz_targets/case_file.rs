@@ -2,7 +2,8 @@
 #![no_main]
 
 use callcheck::archive::Shelf;
-use callcheck::{cmucl, ghci, lisp};
+use callcheck::machine::{cmucl, ghci};
+use callcheck::program::lisp;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut shelf = Shelf::default();

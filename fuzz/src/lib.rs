@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use callcheck::Options;
-use callcheck::cmucl::Calls;
-use callcheck::ghci::{Frames, Shape};
 use callcheck::machine::Machine;
+use callcheck::machine::cmucl::Calls;
 use callcheck::machine::fuzz::Fuzzer;
+use callcheck::machine::ghci::{Frames, Shape};
 use callcheck::subject::Selection;
 use clap::Parser;
 

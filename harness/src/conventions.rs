@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::campaign::Options;
-use crate::mutate::Score;
+use crate::engine::Options;
+use crate::machine::mutate::Score;
 use crate::subject::{Case, Selection};
 
 /// Work that is done once for each convention.
@@ -14,14 +14,14 @@ pub trait Visitor {
 
 /// Visits the conventions whose subjects are machine code.
 pub fn machine_level(visitor: &mut impl Visitor) -> Result<()> {
-    visitor.visit::<crate::ghci::FrameCase>()?;
-    visitor.visit::<crate::cmucl::Case>()
+    visitor.visit::<crate::machine::ghci::FrameCase>()?;
+    visitor.visit::<crate::machine::cmucl::Case>()
 }
 
 /// Visits the conventions whose subjects are compilers.
 pub fn program_level(visitor: &mut impl Visitor) -> Result<()> {
     visitor.visit::<callcheck_model::haskell::Program>()?;
-    visitor.visit::<crate::lisp::FormCase>()
+    visitor.visit::<crate::program::lisp::FormCase>()
 }
 
 /// Visits every convention.
@@ -32,13 +32,18 @@ pub fn all(visitor: &mut impl Visitor) -> Result<()> {
 
 /// Mutates the machine code that `selection` stands for.
 pub fn mutate(selection: &Selection, options: &Options, score: &mut Score) -> Result<()> {
-    crate::ghci::Frames::mutable(selection)?.iter().try_for_each(|it| score.mutate(it, options))?;
-    crate::cmucl::selected(selection)?.iter().try_for_each(|it| score.mutate(it, options))
+    crate::machine::ghci::Frames::mutable(selection)?
+        .iter()
+        .try_for_each(|it| score.mutate(it, options))?;
+    crate::machine::cmucl::selected(selection)?.iter().try_for_each(|it| score.mutate(it, options))
 }
 
 /// The names of the built-in subjects, correct and faulty.
 pub fn builtin_names() -> Vec<String> {
-    crate::ghci::builtin_names().map(String::from).chain(crate::cmucl::builtin_names()).collect()
+    crate::machine::ghci::builtin_names()
+        .map(String::from)
+        .chain(crate::machine::cmucl::builtin_names())
+        .collect()
 }
 
 /// Every convention's name.

@@ -6,21 +6,16 @@
 #![forbid(unsafe_code)]
 
 pub mod archive;
-pub mod campaign;
-pub mod child;
 pub mod cli;
-pub mod cmucl;
 pub mod conventions;
-pub mod ghci;
-pub mod haskell;
-pub mod interrupt;
-pub mod lisp;
+pub mod engine;
 pub mod machine;
-pub mod minimise;
-pub mod mutate;
+pub mod program;
 pub mod report;
+pub mod stop;
 pub mod subject;
 pub mod verdict;
 
-pub use campaign::{Campaign, Options};
+pub use engine::{Campaign, Options};
+pub use machine::ghci;
 pub use report::Report;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use callcheck::archive::case_text;
-use callcheck::haskell::cases_for_type;
+use callcheck::program::ghc::cases_for_type;
 use callcheck::subject::Case;
 use callcheck_model::haskell::source::{Dialect, Project};
 use callcheck_model::haskell::{

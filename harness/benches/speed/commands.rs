@@ -3,7 +3,7 @@
 use std::fs;
 
 use callcheck::archive::case_text;
-use callcheck::ghci::FrameCase;
+use callcheck::machine::ghci::FrameCase;
 use callcheck_model::ghci::{CallInfo, Frame, Step};
 
 use crate::common::Folder;

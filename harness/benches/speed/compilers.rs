@@ -1,6 +1,6 @@
 //! The commands that drive a real compiler. The baseline starts one for each case.
 
-use callcheck::ghci::compiler::Ghc;
+use callcheck::machine::ghci::compiler::Ghc;
 
 use crate::common::Folder;
 use crate::measure::{Figures, Usage};

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
 use callcheck::Options;
-use callcheck::cmucl::Calls;
-use callcheck::ghci::{FrameCase, Frames};
+use callcheck::machine::cmucl::Calls;
+use callcheck::machine::ghci::{FrameCase, Frames};
 use callcheck::machine::{Machine, Outcome};
 use callcheck::subject::Selection;
 use callcheck_model::cmucl::Stress;

@@ -9,9 +9,9 @@ use callcheck_model::ghci::{Target, Transfer, Version};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 
-use crate::campaign::{Options, Shard};
 use crate::conventions;
-use crate::ghci::explain::Setting;
+use crate::engine::{Options, Shard};
+use crate::machine::ghci::explain::Setting;
 use crate::subject::Selection;
 
 const MOST_JOBS: usize = 1024;

@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::archive::Shelf;
-use crate::campaign::{Campaign, Options};
 use crate::conventions::{self, Visitor};
-use crate::mutate::Score;
+use crate::engine::{Campaign, Options};
+use crate::machine::mutate::Score;
+use crate::program::{ghc, lisp};
 use crate::subject::{Case, Selection, Subjects};
-use crate::{haskell, lisp};
 
 const LARGEST_ARTIFACT: u64 = 8 << 20;
 
@@ -60,7 +60,7 @@ pub fn hunt(campaign: &Campaign, selections: &[Selection], budget: Duration) -> 
 
 pub fn check(campaign: &Campaign, selections: &[Selection], text: &str) -> Result<()> {
     selections.iter().try_for_each(|selection| match selection {
-        Selection::Ghc(_) => check_on(campaign, selection, &haskell::cases_for_type(text)?),
+        Selection::Ghc(_) => check_on(campaign, selection, &ghc::cases_for_type(text)?),
         Selection::Lisp(_) => check_on(campaign, selection, &lisp::cases_for_form(text)?),
         _ => bail!("check needs --ghc or --lisp"),
     })

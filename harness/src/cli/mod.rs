@@ -11,10 +11,10 @@ use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
 use serde::Serialize;
 
-use crate::campaign::Campaign;
-use crate::ghci::explain::explain;
-use crate::interrupt;
+use crate::engine::Campaign;
+use crate::machine::ghci::explain::explain;
 use crate::report::Status;
+use crate::stop;
 use crate::subject::Selection;
 use arguments::{Arguments, Command, Run};
 
@@ -48,7 +48,7 @@ fn execute(command: Command, json: bool) -> Result<Status> {
         }
         Command::Mutate(run) => {
             ensure!(run.junit.is_none(), "mutate writes no JUnit report; use --json");
-            interrupt::catch()?;
+            stop::catch_requests()?;
             let score = commands::mutate(&run.subjects.selections(), &run.options())?;
             print(&score, json).map(|()| score.status(run.require_all))
         }
@@ -65,7 +65,7 @@ fn campaign(
     json: bool,
     work: impl FnOnce(&Campaign, &[Selection]) -> Result<()>,
 ) -> Result<Status> {
-    interrupt::catch()?;
+    stop::catch_requests()?;
     // Opened first, so that a wrong path does not cost the user a long run.
     let junit = run.junit.as_ref().map(|path| {
         let create = || {

@@ -11,7 +11,7 @@ use callcheck_native::coverage;
 
 use super::{Isolated, Machine, Outcome};
 use crate::archive::{Shelf, Stored};
-use crate::campaign::{Campaign, Options};
+use crate::engine::{Campaign, Options};
 use crate::subject::Case;
 
 /// How many numbers [`Machine::features`] can tell apart.

@@ -3,8 +3,11 @@
 //! A convention implements [`Machine`], which runs a case in the calling process. Fuzz targets
 //! use that directly; every other driver goes through [`Isolated`], which moves it into a worker.
 
+pub mod cmucl;
 pub mod fuzz;
+pub mod ghci;
 mod isolated;
+pub mod mutate;
 
 use std::ops::ControlFlow;
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use callcheck::Options;
-use callcheck::ghci::{FrameCase, Frames, Shape};
 use callcheck::machine::fuzz::Fuzzer;
+use callcheck::machine::ghci::{FrameCase, Frames, Shape};
 use callcheck::machine::{Machine, Outcome};
 use callcheck::subject::Selection;
 

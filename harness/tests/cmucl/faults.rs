@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use callcheck::cmucl::{builtin_names, default_names};
 use callcheck::machine::Machine;
+use callcheck::machine::cmucl::{builtin_names, default_names};
 
 use crate::common::{Folder, repository};
 use crate::runnable;
@@ -75,7 +75,7 @@ fn each_counterexample_is_minimal_and_fails_as_recorded() {
             repository().join(format!("corpus/cmucl-calls/{}.toml", &name["cmucl-".len()..]));
         let stored: toml::Table = std::fs::read_to_string(&file).unwrap().parse().unwrap();
         assert_eq!(stored["expected-failure"], toml::Value::from(vec![name]));
-        let case: callcheck::cmucl::Case = stored["case"].clone().try_into().unwrap();
+        let case: callcheck::machine::cmucl::Case = stored["case"].clone().try_into().unwrap();
         let calls = runnable(name).unwrap();
         let mut executor = calls.executor().unwrap();
         let failure = calls.check(&mut executor, &case).failure().unwrap();

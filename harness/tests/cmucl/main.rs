@@ -9,7 +9,7 @@ mod signals;
 
 use std::ops::ControlFlow;
 
-use callcheck::cmucl::{Calls, default_names};
+use callcheck::machine::cmucl::{Calls, default_names};
 use callcheck::machine::{Isolated, Machine};
 use callcheck::verdict::Verdict;
 use callcheck::{Campaign, Options};

@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
+use callcheck::machine::mutate::Mutable;
 use callcheck::machine::{Machine, Outcome};
-use callcheck::mutate::Mutable;
 use callcheck_native::mutation::mutants;
 use callcheck_native::worker::{Reply, Worker};
 

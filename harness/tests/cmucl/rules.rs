@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use callcheck::cmucl::Calls;
 use callcheck::machine::Machine;
-use callcheck::mutate::Mutable;
+use callcheck::machine::cmucl::Calls;
+use callcheck::machine::mutate::Mutable;
 
 /// The kind of the first failure once `bytes` replace the instruction in `sequence` that starts
 /// with `text`.

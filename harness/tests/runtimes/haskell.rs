@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use callcheck::archive::{Shelf, reproducer_of};
-use callcheck::ghci::compiler::Ghc;
+use callcheck::machine::ghci::compiler::Ghc;
 use callcheck::subject::{Case, Selection};
 use callcheck::verdict::Verdict;
 use callcheck_model::haskell::{Loader, Mode, Program, frame_probes};

@@ -1,6 +1,6 @@
 //! Machine code lifted from the real Lisps.
 
-use callcheck::cmucl::LiftedLisp;
+use callcheck::machine::cmucl::LiftedLisp;
 use callcheck::{Campaign, Options};
 use libtest_mimic::{Completion, Trial};
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use callcheck::lisp::compiler::{Compiler, Dialect};
+use callcheck::program::lisp::compiler::{Compiler, Dialect};
 use libtest_mimic::{Completion, Trial};
 
 use crate::common::{Folder, Run, repository};

@@ -1,0 +1,173 @@
+//! A real Lisp's compiler as a subject at machine level.
+//!
+//! Functions are compiled when a case first needs them. A worker can talk to no Lisp, so each
+//! request goes to a new one, which inherits the code that the request needs.
+
+mod session;
+mod source;
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use arbitrary::Unstructured;
+use callcheck_model::cmucl::Case;
+use callcheck_model::cmucl::sweep::Space;
+use callcheck_native::cmucl::{Definition, Lifted};
+use rustc_hash::FxHashSet;
+
+use super::Calls;
+use super::executor::Library;
+use super::program::Program;
+use crate::machine::{Isolated, Machine};
+use crate::program::lisp::compiler::Compiler;
+use crate::subject::{Batch, Runner, Selection, Source, Subject, SweepPlan, Tally};
+use crate::verdict::{Failure, Verdict};
+use session::Session;
+
+const RANDOM_CASES_PER_BATCH: usize = 64;
+
+/// The code that one Lisp compiles, run against itself and against the model's.
+pub struct LiftedLisp {
+    compiler: Compiler,
+    /// The built-in code for the same protocol, with an empty library.
+    counterpart: Isolated<Calls>,
+    /// Every definition so far, with its code if it can be lifted.
+    known: Mutex<HashMap<Definition, Option<Arc<Lifted>>>>,
+}
+
+impl LiftedLisp {
+    /// Asks `program` which Lisp it is, and for the constants of its build.
+    pub fn new(program: &Path) -> Result<Self> {
+        let compiler = Compiler::identify(program)?;
+        let variant = Session::start(&compiler)?.variant(compiler.dialect())?;
+        let name = format!("{}/lifted", compiler.name());
+        let mut calls = Calls::new(name, Selection::Lisp(program.into()), variant)?;
+        (calls.space, calls.library) = (Arc::new(Space::full_calls()), Some(Library::default()));
+        Ok(Self { compiler, counterpart: Isolated::new(calls), known: Mutex::default() })
+    }
+}
+
+impl Subject<Case> for LiftedLisp {
+    fn name(&self) -> String {
+        self.counterpart.name()
+    }
+
+    fn selection(&self) -> Selection {
+        self.counterpart.selection()
+    }
+
+    fn sweep_plan(&self) -> SweepPlan {
+        self.counterpart.sweep_plan()
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Vec<Case> {
+        self.counterpart.decode(bytes)
+    }
+
+    fn start(&self) -> Result<Box<dyn Runner<Case> + '_>> {
+        Ok(Box::new(Lifter { subject: self, session: None }))
+    }
+}
+
+/// One job, with a Lisp of its own.
+struct Lifter<'a> {
+    subject: &'a LiftedLisp,
+    session: Option<Session>,
+}
+
+/// The definitions of some cases.
+#[derive(Default)]
+struct Needs {
+    program: Program,
+    definitions: FxHashSet<Definition>,
+}
+
+impl Needs {
+    fn add(&mut self, case: &Case) {
+        self.program.rewrite(case);
+        for unit in self.program.functions() {
+            if !self.definitions.contains(&unit.definition) {
+                self.definitions.insert(unit.definition.clone());
+            }
+        }
+    }
+}
+
+impl Lifter<'_> {
+    /// The subject with all of `needs` that can be lifted, and how many functions were new.
+    fn equipped_for(&mut self, needs: Needs) -> Result<(Isolated<Calls>, u64)> {
+        let (known, mut calls) = (&self.subject.known, self.subject.counterpart.machine().clone());
+        let (mut wanted, mut requests) = (Vec::new(), Vec::new());
+        for definition in &needs.definitions {
+            if !known.lock().unwrap().contains_key(definition) {
+                match source::request(definition, calls.convention().word) {
+                    Some(request) => {
+                        wanted.push(definition.clone());
+                        requests.push(request);
+                    }
+                    None => drop(known.lock().unwrap().insert(definition.clone(), None)),
+                }
+            }
+        }
+        let mut new = 0;
+        if !requests.is_empty() {
+            let mut session =
+                self.session.take().map_or_else(|| Session::start(&self.subject.compiler), Ok)?;
+            let lifted = session.lift(calls.variant, &requests)?;
+            self.session = Some(session);
+            let mut known = known.lock().unwrap();
+            for (definition, code) in wanted.into_iter().zip(lifted) {
+                new += u64::from(known.insert(definition, Some(Arc::new(code))).is_none());
+            }
+        }
+        let known = known.lock().unwrap();
+        let code = |definition| known[&definition].clone().map(|code| (definition, code));
+        calls.library = Some(needs.definitions.into_iter().filter_map(code).collect());
+        Ok((Isolated::new(calls), new))
+    }
+}
+
+impl Runner<Case> for Lifter<'_> {
+    fn check(&mut self, cases: &[Case]) -> Result<Vec<Verdict>> {
+        let mut needs = Needs::default();
+        cases.iter().for_each(|case| needs.add(case));
+        self.equipped_for(needs)?.0.start()?.check(cases)
+    }
+
+    fn explore(&mut self, batch: &Batch<Case>) -> Result<Tally<Case>> {
+        let calls = self.subject.counterpart.machine();
+        match batch.source {
+            Source::Sweep(index) => {
+                let mut needs = Needs::default();
+                let _ = calls.sweep(index, |case| {
+                    needs.add(case);
+                    ControlFlow::Continue(())
+                });
+                let (subject, new) = self.equipped_for(needs)?;
+                let mut tally = subject.start()?.explore(batch)?;
+                tally.counts.insert("functions lifted".into(), new);
+                Ok(tally)
+            }
+            Source::Random { seed, .. } => {
+                let mut bytes = [0; RANDOM_CASES_PER_BATCH * 128];
+                fastrand::Rng::with_seed(seed).fill(&mut bytes);
+                let cases = bytes.chunks(128).map(|it| calls.generate(&mut Unstructured::new(it)));
+                let (cases, mut tally) = (Vec::from_iter(cases), Tally::default());
+                let verdicts = self.check(&cases)?;
+                cases.iter().zip(verdicts).for_each(|(case, verdict)| tally.add(case, verdict));
+                Ok(tally)
+            }
+        }
+    }
+
+    fn cases_per_check(&self) -> usize {
+        8
+    }
+
+    fn is_conclusive(&self, failure: &Failure) -> bool {
+        !matches!(failure.kind.as_str(), "hang" | "crash")
+    }
+}

@@ -1,0 +1,201 @@
+//! Machine code that claims to be GHCi's helper frames.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use arbitrary::Unstructured;
+use callcheck_model::ghci::{Batch, Case, Frame, Repertoire, Routine, Shape, Single, Version};
+use callcheck_native::elf;
+use callcheck_native::ghci::INTERPRETER;
+use callcheck_native::program::Program;
+
+use super::executor::Executor;
+use super::{coverage, describe};
+use crate::engine::{Campaign, Options};
+use crate::machine::{Isolated, Machine, Outcome};
+use crate::report::Report;
+use crate::subject::{Selection, SweepPlan};
+use crate::verdict::Verdict;
+
+const LARGEST_FILE: u64 = 512 << 20;
+/// Only a runtime from before the lifted and unlifted return paths were merged has this frame.
+const OLD_POINTER_FRAME: &str = "stg_ctoi_R1unpt_info";
+/// Only a profiling runtime mentions these.
+const COST_CENTRES: [&str; 2] = ["CCS_SYSTEM", "CCS_MAIN"];
+
+/// An implementation of some or all of the frames, found by GHC's symbol names.
+#[derive(Clone)]
+pub struct Frames {
+    name: String,
+    selection: Selection,
+    pub(super) program: Program,
+    pub(super) repertoire: Repertoire,
+    pub(super) profiling: bool,
+    /// Whether straight-line code is assembled for each word, in place of the program's own.
+    pub(super) is_specialised: bool,
+    /// Frames that are defined and cannot be checked, with the reason.
+    pub(super) unchecked: Vec<(Routine, &'static str)>,
+    pub(super) batches: Vec<Batch>,
+    shape: Option<Shape>,
+}
+
+impl Frames {
+    /// The frames in an ELF `.o`, `.a` or `.so`.
+    pub fn from_object(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let load = || {
+            let metadata = path.metadata()?;
+            ensure!(metadata.is_file(), "not a file");
+            ensure!(metadata.len() <= LARGEST_FILE, "larger than {} MiB", LARGEST_FILE >> 20);
+            Self::from_elf(&name, &std::fs::read(path)?)
+        };
+        let frames = load().with_context(|| path.display().to_string())?;
+        Ok(Self { selection: Selection::Object(path.into()), ..frames })
+    }
+
+    /// As [`from_object`](Self::from_object), given the file's contents.
+    pub fn from_elf(name: &str, file: &[u8]) -> Result<Self> {
+        let generic = Routine::GENERIC.symbol();
+        let roots =
+            Vec::from_iter(Routine::all(Version::Ghc9).map(Routine::symbol).chain([generic]));
+        let landmarks = [&COST_CENTRES[..], &[OLD_POINTER_FRAME]].concat();
+        let elf::Loaded { program, landmarks } = elf::load(file, &roots, INTERPRETER, &landmarks)?;
+        let mentions = |symbol: &str| landmarks.iter().any(|it| it == symbol);
+        let mut unchecked = vec![(
+            Routine::GENERIC,
+            "it reads a field of the thread, whose offset the library does not record",
+        )];
+        if mentions(OLD_POINTER_FRAME) {
+            let older = Routine::of(Frame::Ctoi(Single::Pointer), 0, Version::Ghc9);
+            unchecked.extend(older.zip(Some("this is the older frame, which enters its value")));
+        }
+        let profiling = COST_CENTRES.into_iter().any(mentions);
+        Ok(Self { profiling, ..Self::new(name, program, unchecked)? })
+    }
+
+    /// Frames in position-independent x86_64 `code`, with the offset of each symbol.
+    ///
+    /// Code that receives values must also name `stg_yield_to_interpreter`, at any offset that it
+    /// jumps to and does not otherwise use, such as its end.
+    pub fn from_code<'a>(
+        name: &str,
+        code: impl Into<Vec<u8>>,
+        symbols: impl IntoIterator<Item = (&'a str, usize)>,
+    ) -> Result<Self> {
+        let (code, symbols) = (code.into(), Vec::from_iter(symbols));
+        for (symbol, offset) in &symbols {
+            ensure!(*offset <= code.len(), "{symbol} lies past the end of the code");
+        }
+        Self::from_program(name, Program::from_code(code, symbols))
+    }
+
+    /// Checks every combination.
+    pub fn sweep(self, options: Options) -> Report {
+        Campaign::run(options, |campaign| campaign.sweep(&Isolated::new(self)))
+    }
+
+    /// Checks the frames, signatures and sequences that proptest draws from `inputs` byte strings.
+    pub fn proptest(self, options: Options, inputs: usize) -> Report {
+        Campaign::run(options, |campaign| campaign.proptest(&Isolated::new(self), inputs))
+    }
+
+    /// Runs the cases that are archived in the corpus of `options`.
+    pub fn replay(self, options: Options) -> Report {
+        Campaign::run(options, |campaign| campaign.replay_corpus(&Isolated::new(self)))
+    }
+
+    /// Limits random cases to one shape.
+    pub fn generating(self, shape: Shape) -> Self {
+        Self { shape: Some(shape), ..self }
+    }
+
+    pub(super) fn from_program(name: &str, program: Program) -> Result<Self> {
+        Self::new(name, program, Vec::new())
+    }
+
+    fn new(
+        name: &str,
+        program: Program,
+        mut unchecked: Vec<(Routine, &'static str)>,
+    ) -> Result<Self> {
+        let defines = |routine: Routine| program.offset_of(&routine.symbol()).is_some();
+        let version = if defines(Routine::GENERIC) { Version::Ghc10 } else { Version::Ghc9 };
+        unchecked.retain(|&(routine, _)| defines(routine));
+        let repertoire = Repertoire::new(version, |routine| {
+            defines(routine) && unchecked.iter().all(|&(other, _)| other != routine)
+        });
+        ensure!(
+            repertoire.frames().next().is_some(),
+            "it defines no frame that callcheck can check, such as stg_ret_t_info"
+        );
+        Ok(Self {
+            name: name.into(),
+            selection: Selection::Code,
+            batches: repertoire.batches(),
+            program,
+            repertoire,
+            profiling: false,
+            is_specialised: false,
+            unchecked,
+            shape: None,
+        })
+    }
+
+    pub(super) fn known_as(self, name: String, selection: Selection) -> Self {
+        Self { name, selection, ..self }
+    }
+
+    pub(super) fn specialised(self) -> Self {
+        Self { is_specialised: true, ..self }
+    }
+}
+
+impl Machine for Frames {
+    type Case = Case;
+    type Executor = Executor;
+
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn selection(&self) -> Selection {
+        self.selection.clone()
+    }
+
+    fn sweep_plan(&self) -> SweepPlan {
+        coverage::plan(self)
+    }
+
+    #[inline]
+    fn sweep(&self, batch: usize, visit: impl FnMut(&Case) -> ControlFlow<()>) -> ControlFlow<()> {
+        self.repertoire.visit(&self.batches[batch], visit)
+    }
+
+    fn generate(&self, bytes: &mut Unstructured) -> Case {
+        self.repertoire.generate(self.shape, bytes)
+    }
+
+    fn generate_for_each_target(&self, bytes: &[u8]) -> Vec<Case> {
+        let generate = |shape| self.repertoire.generate(Some(shape), &mut Unstructured::new(bytes));
+        Shape::ALL.map(generate).into()
+    }
+
+    fn features(&self, case: &Case, reached: impl FnMut(usize)) {
+        coverage::features(case, reached);
+    }
+
+    fn executor(&self) -> Result<Executor> {
+        Executor::new(self).context("cannot map the subject")
+    }
+
+    #[inline]
+    fn run(&self, executor: &mut Executor, case: &Case) -> Outcome {
+        executor.run(case)
+    }
+
+    fn verdict(&self, executor: &mut Executor, case: &Case) -> Verdict {
+        describe::verdict(executor, case)
+    }
+}
