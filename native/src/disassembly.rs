@@ -8,8 +8,8 @@ use iced_x86::{
     IntelFormatter, Mnemonic, OpAccess, Register, SymbolResolver, SymbolResult,
 };
 
-use crate::cpu::{Gprs, Mode};
-use crate::memory::Code;
+use crate::host::cpu::{Gprs, Mode};
+use crate::host::memory::Code;
 
 /// Names for addresses.
 pub type Symbols = BTreeMap<u64, String>;

@@ -5,15 +5,9 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #![allow(clippy::useless_conversion, reason = "dynasm! converts every register number")]
 
-pub mod cmucl;
-pub mod coverage;
-pub mod cpu;
 pub mod disassembly;
 pub mod elf;
-pub mod ghci;
-pub mod memory;
+pub mod emit;
+pub mod host;
 pub mod mutation;
-pub mod process;
-pub mod program;
-pub mod sandbox;
-pub mod worker;
+pub mod symbolic;

@@ -2,10 +2,10 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use callcheck_native::cpu::interrupt::{Method, POISON, Stepping};
-use callcheck_native::cpu::{Cpu, Ending, Entry, FloatControl, Mode};
-use callcheck_native::memory::{Code, Data};
-use callcheck_native::worker::{Reply, Worker};
+use callcheck_native::host::cpu::interrupt::{Method, POISON, Stepping};
+use callcheck_native::host::cpu::{Cpu, Ending, Entry, FloatControl, Mode};
+use callcheck_native::host::memory::{Code, Data};
+use callcheck_native::host::worker::{Reply, Worker};
 
 const RAX: usize = 0;
 const RSP: usize = 4;

@@ -10,8 +10,8 @@ use callcheck::machine::{Machine, Outcome};
 use callcheck::subject::Selection;
 use callcheck_model::cmucl::Stress;
 use callcheck_model::ghci::{CallInfo, Frame, Prim, Step, Type};
-use callcheck_native::cpu::interrupt::Method;
-use callcheck_native::cpu::{Cpu, Entry, FloatControl, Mode};
+use callcheck_native::host::cpu::interrupt::Method;
+use callcheck_native::host::cpu::{Cpu, Entry, FloatControl, Mode};
 
 use crate::measure::{Figures, seconds};
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use arbitrary::Unstructured;
-use callcheck_native::coverage;
+use callcheck_native::host::coverage;
 
 use super::{Isolated, Machine, Outcome};
 use crate::archive::{Shelf, Stored};

@@ -11,8 +11,8 @@ use std::sync::Mutex;
 
 use anyhow::{Result, bail};
 use arbitrary::Unstructured;
-use callcheck_native::process::signal_name;
-use callcheck_native::worker::{Progress, Reply, Worker};
+use callcheck_native::host::process::signal_name;
+use callcheck_native::host::worker::{Progress, Reply, Worker};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use callcheck_native::process;
+use callcheck_native::host::process;
 
 use crate::stop;
 

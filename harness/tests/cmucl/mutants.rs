@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use callcheck::machine::mutate::Mutable;
 use callcheck::machine::{Machine, Outcome};
+use callcheck_native::host::worker::{Reply, Worker};
 use callcheck_native::mutation::mutants;
-use callcheck_native::worker::{Reply, Worker};
 
 use crate::common::Folder;
 use crate::runnable;

@@ -3,7 +3,7 @@
 use arbitrary::Unstructured;
 use callcheck::machine::Machine;
 use callcheck_model::cmucl::{Arguments, Call, Case, End, Function, Step, Stress};
-use callcheck_native::cpu::interrupt::Method;
+use callcheck_native::host::cpu::interrupt::Method;
 
 use crate::runnable;
 

@@ -9,7 +9,7 @@ use crate::common::subjects::{returning, unlike_ghc_with};
 #[test]
 fn no_call_that_the_worker_may_make_fakes_a_pass() {
     let folder = Folder::new();
-    for call in callcheck_native::sandbox::allowed_calls() {
+    for call in callcheck_native::host::sandbox::allowed_calls() {
         // The second is linked low, since it holds an absolute address.
         for placement in ["", "mov ecx, offset stg_ret_n_info"] {
             let calling = format!("{placement}; mov eax, {call}; xor edi, edi; syscall");

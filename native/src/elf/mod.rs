@@ -9,7 +9,7 @@ use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile;
 use object::{Architecture, LittleEndian, Object, ObjectKind, ObjectSymbol};
 
-use crate::program::Program;
+use crate::host::program::Program;
 
 /// The most code and data that is loaded.
 const LARGEST_IMAGE: u64 = 128 << 20;

@@ -8,8 +8,8 @@ use object::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Elf, LARGEST_IMAGE, LoadError, damaged, is_thread_local};
-use crate::memory::PAGE;
-use crate::program::{Field, Fixup, Program, Target};
+use crate::host::memory::PAGE;
+use crate::host::program::{Field, Fixup, Program, Target};
 
 type Header = elf::FileHeader64<LittleEndian>;
 

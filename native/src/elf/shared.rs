@@ -7,8 +7,8 @@ use object::{
 };
 
 use super::{Elf, LARGEST_IMAGE, LoadError, damaged, is_thread_local};
-use crate::memory::PAGE;
-use crate::program::{Field, Fixup, Program, Target};
+use crate::host::memory::PAGE;
+use crate::host::program::{Field, Fixup, Program, Target};
 
 pub(super) fn link(library: &Elf) -> Result<Program, LoadError> {
     let mut program = Program { writable_from: usize::MAX, ..Program::default() };

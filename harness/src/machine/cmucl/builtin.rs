@@ -1,8 +1,8 @@
 //! The built-in subjects: each protocol on each machine, and one subject for each fault.
 
 use anyhow::{Context, Result};
-use callcheck_native::cmucl::{Fault, Protocol, Variant};
-use callcheck_native::cpu::Mode;
+use callcheck_native::emit::cmucl::{Fault, Protocol, Variant};
+use callcheck_native::host::cpu::Mode;
 
 use super::Calls;
 use crate::subject::Selection;

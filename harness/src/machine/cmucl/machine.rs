@@ -8,9 +8,9 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 use callcheck_model::cmucl::sweep::{self, Batch};
 use callcheck_model::cmucl::{self as model, Case, Convention, Heap, Stress, WordSize};
-use callcheck_native::cmucl::{Fault, Halt, Protocol, Variant};
-use callcheck_native::cpu::interrupt::Method;
-use callcheck_native::cpu::{Ending, Mode};
+use callcheck_native::emit::cmucl::{Fault, Halt, Protocol, Variant};
+use callcheck_native::host::cpu::interrupt::Method;
+use callcheck_native::host::cpu::{Ending, Mode};
 
 use super::describe;
 use super::executor::{Breach, Executor, Library, Pairing};

@@ -11,10 +11,10 @@ use std::ops::{ControlFlow, Range};
 use anyhow::Result;
 use callcheck_model::cmucl::sweep::Kind;
 use callcheck_model::cmucl::{Case, Placement, Via};
-use callcheck_native::cmucl::Sequence::{self, *};
 use callcheck_native::disassembly::Disassembler;
+use callcheck_native::emit::cmucl::Sequence::{self, *};
 use callcheck_native::mutation::Mutant;
-use callcheck_native::mutation::proof::{Contract, Live, Reason};
+use callcheck_native::symbolic::{Contract, Live, Reason};
 
 use super::{Calls, Executor};
 use crate::machine::mutate::{Mutable, Part};

@@ -3,7 +3,7 @@
 use callcheck_model::cmucl::{
     Arguments, Call, Case, End, Function, FunctionId, Placement, Role, Step, Via,
 };
-use callcheck_native::cmucl::{self as native, Constants, Continuation, Definition, Op};
+use callcheck_native::emit::cmucl::{self as native, Constants, Continuation, Definition, Op};
 
 /// It is meant to be rewritten for each case, so that it does not allocate.
 #[derive(Default)]

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use callcheck_model::cmucl::Case;
-use callcheck_native::cmucl::Signals;
-use callcheck_native::cpu::interrupt::Method;
+use callcheck_native::emit::cmucl::Signals;
+use callcheck_native::host::cpu::interrupt::Method;
 
 use super::executor::{Breach, Executor};
 

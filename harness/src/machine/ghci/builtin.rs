@@ -1,7 +1,7 @@
 //! The built-in subjects: three correct ones, and one for each misreading of GHC's note.
 
 use anyhow::Result;
-use callcheck_native::ghci::generic::{self, Misreading, Variant};
+use callcheck_native::emit::ghci::generic::{self, Misreading, Variant};
 
 use super::frames::Frames;
 use crate::subject::Selection;

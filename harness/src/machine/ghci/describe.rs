@@ -1,10 +1,10 @@
 //! Puts a fault into words: one line, the picture, and the instructions that led to it.
 
 use callcheck_model::ghci::{Case, Gpr, Place, Rule};
-use callcheck_native::cpu::Ending;
-use callcheck_native::cpu::interrupt::Boundary;
 use callcheck_native::disassembly::Disassembler;
-use callcheck_native::process::signal_name;
+use callcheck_native::host::cpu::Ending;
+use callcheck_native::host::cpu::interrupt::Boundary;
+use callcheck_native::host::process::signal_name;
 
 use super::executor::{Executor, Scrutiny, Stop};
 use super::fault::{Cause, Fault};

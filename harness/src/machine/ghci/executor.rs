@@ -9,13 +9,13 @@ use std::io;
 use std::ops::Range;
 
 use callcheck_model::ghci::{Case, Cell, Environment, Exit, Frame, Routine, Rule, Scene, State};
-use callcheck_native::cpu::interrupt::Stepping;
-use callcheck_native::cpu::{Cpu, Ending, Entry, FloatControl, Mode};
 use callcheck_native::disassembly::{is_computed_jump, minds_interrupts};
-use callcheck_native::ghci::specialised::{Operation, Specialiser};
-use callcheck_native::ghci::{INTERPRETER, TSO_SPILL_WORDS_OFFSET};
-use callcheck_native::memory::{Data, PAGE, Region};
-use callcheck_native::program::Image;
+use callcheck_native::emit::ghci::specialised::{Operation, Specialiser};
+use callcheck_native::emit::ghci::{INTERPRETER, TSO_SPILL_WORDS_OFFSET};
+use callcheck_native::host::cpu::interrupt::Stepping;
+use callcheck_native::host::cpu::{Cpu, Ending, Entry, FloatControl, Mode};
+use callcheck_native::host::memory::{Data, PAGE, Region};
+use callcheck_native::host::program::Image;
 
 use super::fault::Fault;
 use super::frames::Frames;

@@ -1,7 +1,7 @@
 //! What went wrong in a step, as data, and which faults count as one.
 
 use callcheck_model::ghci::{Exit, Frame, Gpr, Place, Requirement, Rule};
-use callcheck_native::cpu::Ending;
+use callcheck_native::host::cpu::Ending;
 
 use super::executor::{Executor, Stop};
 use crate::machine::{Death, Outcome};

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use arbitrary::Unstructured;
 use callcheck_model::ghci::{Batch, Case, Frame, Repertoire, Routine, Shape, Single, Version};
 use callcheck_native::elf;
-use callcheck_native::ghci::INTERPRETER;
-use callcheck_native::program::Program;
+use callcheck_native::emit::ghci::INTERPRETER;
+use callcheck_native::host::program::Program;
 
 use super::executor::Executor;
 use super::{coverage, describe};

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use anyhow::{Result, ensure};
 use callcheck_model::ghci::{BatchKind, Case, Frame, Routine, Version};
 use callcheck_native::disassembly::Disassembler;
-use callcheck_native::ghci::{INTERPRETER, contract};
+use callcheck_native::emit::ghci::{INTERPRETER, contract};
 
 use super::executor::Executor;
 use super::frames::Frames;

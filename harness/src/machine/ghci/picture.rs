@@ -8,7 +8,7 @@ use callcheck_model::ghci::{
     Slot, State,
 };
 use callcheck_model::word::Word;
-use callcheck_native::cpu::interrupt::POISON;
+use callcheck_native::host::cpu::interrupt::POISON;
 
 use super::executor::Executor;
 use crate::report::table;

@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use callcheck_native::disassembly::Disassembler;
-use callcheck_native::mutation::proof::{Contract, Prover, Reason};
+use callcheck_native::host::worker::{Reply, Worker};
 use callcheck_native::mutation::{Mutant, mutants};
-use callcheck_native::worker::{Reply, Worker};
+use callcheck_native::symbolic::{Contract, Prover, Reason};
 
 use crate::engine::{Options, Shard};
 use crate::machine::{Machine, Outcome};

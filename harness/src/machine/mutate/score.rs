@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use callcheck_native::disassembly::Disassembler;
 use callcheck_native::mutation::Mutant;
-use callcheck_native::mutation::proof::Reason;
+use callcheck_native::symbolic::Reason;
 use serde::Serialize;
 
 use crate::report::{Status, find_or_add, grouped, table};

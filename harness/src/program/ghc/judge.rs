@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use callcheck_model::ghci::{Limit, Version};
 use callcheck_model::haskell::{Features, Program, Slot, Source};
-use callcheck_native::process::signal_name;
+use callcheck_native::host::process::signal_name;
 
 use super::outcome::{Observation, Observed, Outcome};
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use callcheck_model::lisp::{Outcome, vocabulary};
-use callcheck_native::process::signal_name;
+use callcheck_native::host::process::signal_name;
 use tempfile::TempDir;
 
 use super::case::FormCase;

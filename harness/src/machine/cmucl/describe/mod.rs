@@ -7,10 +7,10 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use callcheck_model::cmucl::Case;
-use callcheck_native::cmucl::{Halt, Sequence};
-use callcheck_native::cpu::Ending;
-use callcheck_native::cpu::interrupt::Method;
 use callcheck_native::disassembly::{Disassembler, Symbols};
+use callcheck_native::emit::cmucl::{Halt, Sequence};
+use callcheck_native::host::cpu::Ending;
+use callcheck_native::host::cpu::interrupt::Method;
 
 use super::Calls;
 use super::builtin::erratum;

@@ -1,6 +1,6 @@
 //! A case as one line for each function, under the numbers that the other messages use.
 
-use callcheck_native::cmucl::{Arguments, Call, Continuation, Definition, Op, Via};
+use callcheck_native::emit::cmucl::{Arguments, Call, Continuation, Definition, Op, Via};
 
 use crate::machine::cmucl::Executor;
 

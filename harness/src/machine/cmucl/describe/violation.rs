@@ -3,11 +3,11 @@
 use callcheck_model::cmucl::{
     Event, Heap, Place, Poison, Poll, Register, Rule, Stop, Violation, WordSize,
 };
-use callcheck_native::cmucl::{Halt, Layout};
-use callcheck_native::cpu::Ending;
-use callcheck_native::cpu::interrupt::POISON;
 use callcheck_native::disassembly::Disassembler;
-use callcheck_native::process::signal_name;
+use callcheck_native::emit::cmucl::{Halt, Layout};
+use callcheck_native::host::cpu::Ending;
+use callcheck_native::host::cpu::interrupt::POISON;
+use callcheck_native::host::process::signal_name;
 
 use super::occasion;
 use crate::machine::cmucl::executor::{Breach, Executor};

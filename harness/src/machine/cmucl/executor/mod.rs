@@ -8,7 +8,7 @@ use anyhow::Result;
 use callcheck_model::cmucl::{
     Case, Convention, FunctionId, Heap, Poison, Role, Script, Stack, Task, Violation,
 };
-use callcheck_native::cmucl::{
+use callcheck_native::emit::cmucl::{
     Definition, Halt, Image, Layout, Lifted, Paths, Signals, Thread, Variant,
 };
 use rustc_hash::FxHashMap;

@@ -5,7 +5,7 @@ use callcheck_model::cmucl::{
     Arrival, Bounds, Case, Collection, Convention, FunctionId, Heap, LivenessMap, Stack, State,
     Stress, Task, Violation, World,
 };
-use callcheck_native::cmucl::{Halt, Layout, Note, Routine, View};
+use callcheck_native::emit::cmucl::{Halt, Layout, Note, Routine, View};
 
 use super::{Breach, Executor, SIGNAL_BYTES};
 

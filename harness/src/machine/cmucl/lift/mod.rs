@@ -15,7 +15,7 @@ use anyhow::Result;
 use arbitrary::Unstructured;
 use callcheck_model::cmucl::Case;
 use callcheck_model::cmucl::sweep::Space;
-use callcheck_native::cmucl::{Definition, Lifted};
+use callcheck_native::emit::cmucl::{Definition, Lifted};
 use rustc_hash::FxHashSet;
 
 use super::Calls;

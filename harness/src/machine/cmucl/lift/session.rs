@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use callcheck_native::cmucl::{Excerpt, Lifted, Protocol, Variant};
-use callcheck_native::cpu::Mode;
+use callcheck_native::emit::cmucl::{Excerpt, Lifted, Protocol, Variant};
+use callcheck_native::host::cpu::Mode;
 
 use crate::program::child::Event;
 use crate::program::lisp::compiler::{Compiler, Dialect, Process};

@@ -4,7 +4,7 @@
 //! function passes its variables to the observer.
 
 use callcheck_model::cmucl::{Heap, Value, WordSize};
-use callcheck_native::cmucl::{
+use callcheck_native::emit::cmucl::{
     Arguments, Call, Constants, Continuation, Definition, Layout, Lifted, Op, Via,
 };
 

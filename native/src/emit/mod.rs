@@ -1,0 +1,4 @@
+//! Generates machine code that follows each convention, with dynasm.
+
+pub mod cmucl;
+pub mod ghci;
