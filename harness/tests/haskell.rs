@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use callcheck::archive::case_text;
 use callcheck::program::ghc::cases_for_type;
 use callcheck::subject::Case;
+use callcheck_model::choices::Choices;
 use callcheck_model::haskell::source::{Dialect, Project};
 use callcheck_model::haskell::{
     Feature, Features, Loader, Mix, Mode, Program, Side, Source, Step, Weather, frame_probes,
 };
-use fastrand::Rng;
 
 const NEWER: Dialect = Dialect {
     breakpoint_switch: true,
@@ -21,9 +21,9 @@ const NEWER: Dialect = Dialect {
 /// The programs of `batches` small batches.
 fn generated(dialect: Dialect, batches: u64) -> Vec<Program> {
     let batch = |seed| {
-        let rng = &mut Rng::with_seed(seed);
-        let mix = Mix::new(rng, dialect);
-        (0..8).flat_map(|_| mix.programs(rng)).collect::<Vec<_>>()
+        let choices = &mut Choices::random(seed);
+        let mix = Mix::new(choices, dialect);
+        (0..8).flat_map(|_| mix.programs(choices)).collect::<Vec<_>>()
     };
     (0..batches).flat_map(batch).collect()
 }
@@ -57,12 +57,13 @@ fn a_few_hundred_batches_use_every_feature() {
 
 #[test]
 fn shrinking_ends_whichever_candidate_it_takes() {
-    let rng = &mut Rng::with_seed(0);
+    let choices = &mut Choices::random(0);
     for mut program in generated(NEWER, 12).into_iter().step_by(8) {
         let mut visited = HashSet::new();
         while visited.insert(program.clone()) {
             let smaller: Vec<_> = program.smaller().take(64).collect();
-            let (Some(one), Some(other)) = (rng.choice(&smaller), rng.choice(&smaller)) else {
+            let (Some(one), Some(other)) = (choices.choice(&smaller), choices.choice(&smaller))
+            else {
                 break;
             };
             program = program.merged(one, other).unwrap_or_else(|| one.clone());
@@ -86,7 +87,7 @@ fn a_merge_keeps_both_simplifications() {
 
 #[test]
 fn the_probes_expect_852_different_words() {
-    let probes = frame_probes(&mut Rng::with_seed(0), Mode::default());
+    let probes = frame_probes(&mut Choices::random(0), Mode::default());
     let words: HashSet<_> = probes.iter().map(|probe| probe.expected()[0]).collect();
     assert_eq!((probes.len(), words.len()), (852, 852));
 }

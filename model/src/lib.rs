@@ -8,6 +8,7 @@
 //! | [`lisp`] | program | The call-and-values subset of Common Lisp |
 #![forbid(unsafe_code)]
 
+pub mod choices;
 pub mod cmucl;
 pub mod ghci;
 pub mod haskell;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
 
-use arbitrary::Unstructured;
+use callcheck_model::choices::Choices;
 use callcheck_model::ghci::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -172,7 +172,7 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn signatures() -> impl Strategy<Value = Type> {
-    bytes().prop_map(|bytes| signature(&mut Unstructured::new(&bytes)))
+    bytes().prop_map(|bytes| signature(&mut Choices::replay(&bytes)))
 }
 
 /// The machine before `step`, and what is required of it afterwards.
@@ -262,7 +262,7 @@ proptest! {
     #[test]
     fn shrinking_stays_valid_and_ends(bytes in bytes()) {
         let repertoire = Repertoire::new(Version::Ghc10, |_| true);
-        let mut case = repertoire.generate(None, &mut Unstructured::new(&bytes));
+        let mut case = repertoire.generate(None, &mut Choices::replay(&bytes));
         for round in 0.. {
             prop_assert_eq!(case.validate(), Ok(()));
             prop_assert!(round < 2000);

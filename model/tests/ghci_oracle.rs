@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use arbitrary::Unstructured;
+use callcheck_model::choices::Choices;
 use callcheck_model::ghci::*;
 use callcheck_model::word::Word;
 
@@ -150,7 +150,7 @@ fn the_simulation_passes_one_random_case_after_another() {
         for round in 0..300 {
             let bytes = Vec::from_iter((0..200).map(|_| random.u8(..)));
             let case =
-                repertoire.generate(Some(Shape::ALL[round % 3]), &mut Unstructured::new(&bytes));
+                repertoire.generate(Some(Shape::ALL[round % 3]), &mut Choices::replay(&bytes));
             scene.begin(&case, &mut machine.stack).unwrap();
             for (number, step) in case.steps.iter().enumerate() {
                 if number > 0 {

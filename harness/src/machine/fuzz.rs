@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use arbitrary::Unstructured;
+use callcheck_model::choices::Choices;
 use callcheck_native::host::coverage;
 
 use super::{Isolated, Machine, Outcome};
@@ -68,7 +68,7 @@ impl<M: Machine> Fuzzer<M> {
     pub fn check(&mut self, input: &[u8]) {
         let machine = self.subject.machine();
         let case =
-            seeded_case(input).unwrap_or_else(|| machine.generate(&mut Unstructured::new(input)));
+            seeded_case(input).unwrap_or_else(|| machine.generate(&mut Choices::replay(input)));
         if self.semantic_coverage {
             machine.features(&case, coverage::reach);
         }

@@ -10,7 +10,7 @@ use std::process::ExitStatus;
 use std::sync::Mutex;
 
 use anyhow::{Result, bail};
-use arbitrary::Unstructured;
+use callcheck_model::choices::Choices;
 use callcheck_native::host::process::signal_name;
 use callcheck_native::host::worker::{Progress, Reply, Worker};
 use serde::de::DeserializeOwned;
@@ -294,7 +294,7 @@ fn visit_cases<M: Machine>(
             (0..RANDOM_CASES_PER_BATCH).try_for_each(|_| {
                 let bytes = &mut bytes[..MOST_RANDOM_BYTES >> random.u32(0..6)];
                 random.fill(bytes);
-                numbered(&machine.generate(&mut Unstructured::new(bytes)))
+                numbered(&machine.generate(&mut Choices::replay(bytes)))
             })
         }
     };

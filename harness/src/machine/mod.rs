@@ -12,7 +12,7 @@ pub mod mutate;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use arbitrary::Unstructured;
+use callcheck_model::choices::Choices;
 
 use crate::subject::{Case, Selection, SweepPlan};
 use crate::verdict::Verdict;
@@ -41,12 +41,12 @@ pub trait Machine: Sync {
         visit: impl FnMut(&Self::Case) -> ControlFlow<()>,
     ) -> ControlFlow<()>;
 
-    /// Decodes any bytes, or none, into a valid case that this subject can run.
-    fn generate(&self, bytes: &mut Unstructured) -> Self::Case;
+    /// Makes a valid case, which this subject can run, from any choices.
+    fn generate(&self, choices: &mut Choices) -> Self::Case;
 
     /// What `bytes` decode to in each of this convention's fuzz targets.
     fn generate_for_each_target(&self, bytes: &[u8]) -> Vec<Self::Case> {
-        vec![self.generate(&mut Unstructured::new(bytes))]
+        vec![self.generate(&mut Choices::replay(bytes))]
     }
 
     /// Numbers what is special about `case`. libFuzzer cannot see inside generated code, so it is

@@ -44,7 +44,7 @@ fn failing_input(folder: &Folder) -> Vec<u8> {
     let (mut executor, mut random) = (frames.executor().unwrap(), fastrand::Rng::with_seed(1));
     let inputs = std::iter::repeat_with(|| Vec::from_iter((0..2000).map(|_| random.u8(..))));
     let mut fails = |input: &Vec<u8>| {
-        let case = frames.generate(&mut arbitrary::Unstructured::new(input));
+        let case = frames.generate(&mut callcheck_model::choices::Choices::replay(input));
         frames.run(&mut executor, &case) != Outcome::Agrees
     };
     inputs.take(100).find(&mut fails).unwrap()

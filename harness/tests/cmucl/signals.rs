@@ -1,7 +1,7 @@
 //! Signals delivered by displaced stepping, against the trap flag.
 
-use arbitrary::Unstructured;
 use callcheck::machine::Machine;
+use callcheck_model::choices::Choices;
 use callcheck_model::cmucl::{Arguments, Call, Case, End, Function, Step, Stress};
 use callcheck_native::host::cpu::interrupt::Method;
 
@@ -25,7 +25,7 @@ fn the_short_cut_gives_the_verdicts_of_stepping_every_instruction() {
         let mut cases = vec![signalled_call(9, 1, true), signalled_call(0, 5, false)];
         cases.extend((0..6).map(|_| {
             let bytes = Vec::from_iter((0..48).map(|_| random.u8(..)));
-            let mut case = quick.generate(&mut Unstructured::new(&bytes));
+            let mut case = quick.generate(&mut Choices::replay(&bytes));
             case.stress.insert(Stress::Signals);
             case
         }));

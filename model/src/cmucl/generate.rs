@@ -1,10 +1,9 @@
-//! Decodes any bytes into a valid case. Zeros, or no bytes at all, choose the simplest.
-
-use arbitrary::Unstructured;
+//! Makes a valid case from any stream of choices.
 
 use super::case::{Arguments, Call, Case, End, Function, Placement, Step, Stress, Via};
 use super::sweep::MOST_COUNT;
 use super::value::Role;
+use crate::choices::Choices;
 
 /// Well inside the limits of a case, since several small cases find more than one large one.
 const CALLS: u8 = 12;
@@ -14,19 +13,19 @@ const REPEATS: u8 = 6;
 const SMALL_COUNT: u8 = 5;
 
 impl Case {
-    /// The case for which `bytes` stand.
-    pub fn generate(bytes: &mut Unstructured) -> Self {
-        let mut generator = Generator { bytes, calls: CALLS, steps: STEPS };
-        let mutator = generator.pick(&[Placement::Static, Placement::Computed]);
-        let stress = Stress::ALL.into_iter().filter(|_| generator.one_in(5)).collect();
-        let rest = generator.one_in(8);
+    /// The case that `choices` describe.
+    pub fn generate(choices: &mut Choices) -> Self {
+        let mut generator = Generator { choices, calls: CALLS, steps: STEPS };
+        let mutator = generator.choices.pick(&[Placement::Static, Placement::Computed]);
+        let stress = Stress::ALL.into_iter().filter(|_| generator.choices.one_in(5)).collect();
+        let rest = generator.choices.one_in(8);
         Self { mutator, stress, root: generator.function(rest, REPEATS) }
     }
 }
 
-/// The bytes, and how much of the case may still be made.
+/// The choices, and how much of the case may still be made.
 struct Generator<'a, 'b> {
-    bytes: &'a mut Unstructured<'b>,
+    choices: &'a mut Choices<'b>,
     calls: u8,
     steps: u8,
 }
@@ -37,7 +36,7 @@ impl Generator<'_, '_> {
         let locals = self.count(Role::Local.capacity());
         let raw = self.count(Role::Raw.capacity());
         let body = self.steps(repeats);
-        let end = match self.up_to(3) {
+        let end = match self.choices.u8(..=3) {
             2 if self.calls > 0 => End::Tail(Box::new(self.call(repeats))),
             3 if self.calls > 0 => {
                 End::Relay { call: Box::new(self.call(repeats)), meanwhile: self.steps(repeats) }
@@ -48,18 +47,18 @@ impl Generator<'_, '_> {
     }
 
     fn steps(&mut self, repeats: u8) -> Vec<Step> {
-        let length = self.up_to(self.steps.min(2));
+        let length = self.choices.u8(..=self.steps.min(2));
         self.steps -= length;
         (0..length).map(|_| self.step(repeats)).collect()
     }
 
     fn step(&mut self, repeats: u8) -> Step {
-        match self.up_to(4) {
+        match self.choices.u8(..=4) {
             0..=2 if self.calls > 0 => {
                 Step::Receive { values: self.count(Case::MOST_VALUES), call: self.call(repeats) }
             }
             3 => {
-                let times = 1 + self.up_to(repeats.min(3) - 1);
+                let times = 1 + self.choices.u8(..repeats.min(3));
                 Step::Loop { times, body: self.steps(repeats / times) }
             }
             _ => Step::Grow(self.count(Case::MOST_VALUES)),
@@ -68,33 +67,21 @@ impl Generator<'_, '_> {
 
     fn call(&mut self, repeats: u8) -> Call {
         self.calls -= 1;
-        let via = self.pick(&Via::ALL);
+        let via = self.choices.pick(&Via::ALL);
         let passes_count = via != Via::Local;
-        let arguments = if passes_count && self.calls > 0 && self.one_in(4) {
+        let arguments = if passes_count && self.calls > 0 && self.choices.one_in(4) {
             Arguments::ValuesOf(Box::new(self.call(repeats)))
         } else {
             Arguments::Constants(self.count(Case::MOST_VALUES))
         };
-        let rest = passes_count && self.one_in(4);
+        let rest = passes_count && self.choices.one_in(4);
         Call { via, arguments, callee: self.function(rest, repeats) }
     }
 
     fn count(&mut self, most: u8) -> u8 {
-        let usual = if self.one_in(4) { MOST_COUNT } else { SMALL_COUNT };
-        let is_large = usual == MOST_COUNT && self.one_in(16);
-        self.up_to(if is_large { most } else { most.min(usual) })
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[usize::from(self.up_to(choices.len() as u8 - 1))]
-    }
-
-    fn one_in(&mut self, odds: u8) -> bool {
-        self.up_to(odds - 1) == odds - 1
-    }
-
-    fn up_to(&mut self, most: u8) -> u8 {
-        self.bytes.int_in_range(0..=most).unwrap_or(0)
+        let usual = if self.choices.one_in(4) { MOST_COUNT } else { SMALL_COUNT };
+        let is_large = usual == MOST_COUNT && self.choices.one_in(16);
+        self.choices.u8(..=if is_large { most } else { most.min(usual) })
     }
 }
 
@@ -108,7 +95,7 @@ mod tests {
 
     #[test]
     fn no_bytes_give_the_simplest_case() {
-        assert_eq!(Case::generate(&mut Unstructured::new(&[])), Case::default());
+        assert_eq!(Case::generate(&mut Choices::replay(&[])), Case::default());
     }
 
     proptest! {
@@ -116,12 +103,12 @@ mod tests {
 
         #[test]
         fn any_bytes_give_a_valid_case(bytes in vec(any::<u8>(), 0..600)) {
-            prop_assert_eq!(Case::generate(&mut Unstructured::new(&bytes)).validate(), Ok(()));
+            prop_assert_eq!(Case::generate(&mut Choices::replay(&bytes)).validate(), Ok(()));
         }
 
         #[test]
         fn shrinking_stays_valid_and_ends_at_the_simplest_case(bytes in vec(any::<u8>(), 0..100)) {
-            let mut case = Case::generate(&mut Unstructured::new(&bytes));
+            let mut case = Case::generate(&mut Choices::replay(&bytes));
             for _ in 0..10_000 {
                 let Some(timidest) = case.smaller().last() else { break };
                 prop_assert_eq!(timidest.validate(), Ok(()));

@@ -318,10 +318,9 @@ mod tests {
     /// a loop is reached through a poll.
     #[test]
     fn no_loop_or_call_chain_escapes_the_polls() {
-        let mut random = fastrand::Rng::with_seed(1);
+        let mut choices = crate::choices::Choices::random(1);
         for _ in 0..500 {
-            let bytes: Vec<u8> = (0..512).map(|_| random.u8(..)).collect();
-            let script = script(Case::generate(&mut arbitrary::Unstructured::new(&bytes)).root);
+            let script = script(Case::generate(&mut choices).root);
             let mut since_poll = Vec::new();
             for event in script.events() {
                 match event {

@@ -1,7 +1,4 @@
-//! Decodes any bytes into a valid case that a given subject can run. Zeros, and the end of the
-//! bytes, give the simplest choice.
-
-use arbitrary::Unstructured;
+//! Makes a valid case, which a given subject can run, from any stream of choices.
 
 use super::call_info::CallInfo;
 use super::case::{Case, Slot, Step};
@@ -9,10 +6,12 @@ use super::frame::Frame;
 use super::sweep::{BITMAPS, Repertoire};
 use super::types::{Prim, Type, Vector};
 use super::values::AWKWARD;
+use crate::choices::Choices;
 use crate::word::Word;
 
 const MOST_VALUES: usize = 16;
 const DEEPEST_TYPE: u32 = 4;
+const USUAL_STEPS: u32 = 8;
 const MOST_STEPS: usize = 1000;
 
 /// The kinds of random case.
@@ -32,19 +31,19 @@ impl Shape {
 }
 
 impl Repertoire {
-    /// The case that `bytes` stand for, of the given shape or else of one that they choose.
-    pub fn generate(&self, shape: Option<Shape>, bytes: &mut Unstructured) -> Case {
+    /// The case that `choices` describe, of the given shape or else of one that they choose.
+    pub fn generate(&self, shape: Option<Shape>, choices: &mut Choices) -> Case {
         // Sequences are long, so they get a small share of the cases and a fair one of the time.
-        let shape = shape.unwrap_or_else(|| match below(bytes, 32) {
+        let shape = shape.unwrap_or_else(|| match choices.usize(..32) {
             0..24 => Shape::Frame,
             24..31 => Shape::Signature,
             _ => Shape::Sequence,
         });
-        let conditions = below(bytes, 256);
+        let conditions = choices.usize(..256);
         let steps = match shape {
-            Shape::Frame => vec![self.raw_step(bytes)],
-            Shape::Signature => vec![self.typed_step(bytes)],
-            Shape::Sequence => self.sequence(bytes),
+            Shape::Frame => vec![self.raw_step(choices)],
+            Shape::Signature => vec![self.typed_step(choices)],
+            Shape::Sequence => self.sequence(choices),
         };
         Case {
             interrupted: conditions >= 252 && shape == Shape::Signature,
@@ -54,31 +53,31 @@ impl Repertoire {
         }
     }
 
-    fn frame(&self, bytes: &mut Unstructured) -> Frame {
+    fn frame(&self, choices: &mut Choices) -> Frame {
         // The frames that take a word are where the choices are.
-        let choice = below(bytes, 256);
+        let choice = choices.usize(..256);
         let among =
             if choice < 224 { self.frames().filter(|it| it.single().is_none()).count() } else { 0 };
         let among = if among == 0 { self.frames().count() } else { among };
         self.frames().nth(choice % among).unwrap_or(Frame::RetT)
     }
 
-    fn raw_step(&self, bytes: &mut Unstructured) -> Step {
-        let frame = self.frame(bytes);
-        let bitmap = below(bytes, BITMAPS as usize) as u32;
+    fn raw_step(&self, choices: &mut Choices) -> Step {
+        let frame = self.frame(choices);
+        let bitmap = choices.usize(..BITMAPS as usize) as u32;
         let spills = self.spills(frame);
-        let mut spill = spills[below(bytes, spills.len())];
-        if frame.single().is_none() && self.runs(frame, 256) && below(bytes, 64) == 63 {
-            let bits = below(bytes, 9) + 1;
-            spill = 256 + below(bytes, 128 << bits) as u64;
+        let mut spill = choices.pick(spills);
+        if frame.single().is_none() && self.runs(frame, 256) && choices.usize(..64) == 63 {
+            let bits = choices.usize(..9) + 1;
+            spill = 256 + choices.usize(..128 << bits) as u64;
         }
-        with_values(Step::raw(frame, CallInfo::new(bitmap, spill)), bytes)
+        with_values(Step::raw(frame, CallInfo::new(bitmap, spill)), choices)
     }
 
-    fn typed_step(&self, bytes: &mut Unstructured) -> Step {
-        let like = self.frame(bytes);
-        let step = Step::typed(like, signature(bytes));
-        if self.can_take(&step) { with_values(step, bytes) } else { self.raw_step(bytes) }
+    fn typed_step(&self, choices: &mut Choices) -> Step {
+        let like = self.frame(choices);
+        let step = Step::typed(like, signature(choices));
+        if self.can_take(&step) { with_values(step, choices) } else { self.raw_step(choices) }
     }
 
     fn can_take(&self, step: &Step) -> bool {
@@ -87,12 +86,12 @@ impl Repertoire {
 
     /// Either a new step or the same values carried on, as a primcall's result is received,
     /// returned and received again.
-    fn sequence(&self, bytes: &mut Unstructured) -> Vec<Step> {
-        let mut steps = vec![self.typed_step(bytes)];
-        while steps.len() < MOST_STEPS && !bytes.is_empty() {
-            let step = match below(bytes, 4) {
-                0 => Some(self.raw_step(bytes)),
-                1 => Some(self.typed_step(bytes)),
+    fn sequence(&self, choices: &mut Choices) -> Vec<Step> {
+        let mut steps = vec![self.typed_step(choices)];
+        while steps.len() < MOST_STEPS && choices.another(USUAL_STEPS) {
+            let step = match choices.usize(..4) {
+                0 => Some(self.raw_step(choices)),
+                1 => Some(self.typed_step(choices)),
                 _ => steps.last().map(carried_on).filter(|step| self.can_take(step)),
             };
             steps.extend(step);
@@ -116,19 +115,19 @@ fn carried_on(step: &Step) -> Step {
     Step { values: step.values.clone(), ..next }
 }
 
-fn with_values(mut step: Step, bytes: &mut Unstructured) -> Step {
-    let count = below(bytes, 256).leading_zeros().abs_diff(usize::BITS);
+fn with_values(mut step: Step, choices: &mut Choices) -> Step {
+    let count = choices.usize(..256).leading_zeros().abs_diff(usize::BITS);
     let count = [0, MOST_VALUES, 12, 8, 6, 4, 3, 2, 1][count as usize];
     let cargo = step.cargo();
     let registers = cargo.call_info.bitmap().count_ones() as usize;
     for _ in 0..count {
-        let choice = below(bytes, 256);
+        let choice = choices.usize(..256);
         let slot = if choice < 224 && registers > 0 {
             cargo.slots().nth(choice % registers)
         } else {
-            (cargo.spill_words > 0).then(|| Slot::Spill(below(bytes, cargo.spill_words)))
+            (cargo.spill_words > 0).then(|| Slot::Spill(choices.usize(..cargo.spill_words)))
         };
-        let value = Word(value(bytes));
+        let value = Word(value(choices));
         if let Some(slot) = slot.filter(|_| !step.values.values().any(|&other| other == value)) {
             step.values.insert(slot, value);
         }
@@ -136,44 +135,36 @@ fn with_values(mut step: Step, bytes: &mut Unstructured) -> Step {
     step
 }
 
-fn value(bytes: &mut Unstructured) -> u64 {
-    let choice = below(bytes, 256);
+fn value(choices: &mut Choices) -> u64 {
+    let choice = choices.usize(..256);
     let awkward = AWKWARD[choice % AWKWARD.len()];
     match choice / AWKWARD.len() {
         0 | 1 => awkward,
-        2 => awkward ^ 1 << below(bytes, 64),
-        _ => bytes.arbitrary().unwrap_or_default(),
+        2 => awkward ^ 1 << choices.usize(..64),
+        _ => choices.u64(..),
     }
 }
 
 /// A result type of any size, from a void to past the limits.
-pub fn signature(bytes: &mut Unstructured) -> Type {
-    let fields = match below(bytes, 16) {
-        0 => return any_type(bytes, DEEPEST_TYPE),
-        1..12 => below(bytes, 16),
-        _ => below(bytes, 80),
+pub fn signature(choices: &mut Choices) -> Type {
+    let fields = match choices.usize(..16) {
+        0 => return any_type(choices, DEEPEST_TYPE),
+        1..12 => choices.usize(..16),
+        _ => choices.usize(..80),
     };
-    Type::tuple_of((0..fields).map(|_| any_type(bytes, DEEPEST_TYPE)).collect())
+    Type::tuple_of((0..fields).map(|_| any_type(choices, DEEPEST_TYPE)).collect())
 }
 
-fn any_type(bytes: &mut Unstructured, depth: u32) -> Type {
-    let choice = below(bytes, 256);
-    let mut parts = |fewest| (0..fewest + choice % 4).map(|_| any_type(bytes, depth - 1)).collect();
+fn any_type(choices: &mut Choices, depth: u32) -> Type {
+    let choice = choices.usize(..256);
+    let mut parts =
+        |fewest| (0..fewest + choice % 4).map(|_| any_type(choices, depth - 1)).collect();
     match choice {
         224..240 if depth > 0 => Type::Tuple(parts(0)),
         240..255 if depth > 0 => Type::Sum(parts(2)),
-        255 => Type::Prim(Vector::all().nth(below(bytes, 30)).map_or(Prim::Int, Prim::Vector)),
+        255 => Type::Prim(Vector::all().nth(choices.usize(..30)).map_or(Prim::Int, Prim::Vector)),
         // Floats get a third of the choices, so that their registers fill too.
         160..224 => Type::Prim([Prim::Double, Prim::Float][choice % 2]),
         _ => Type::Prim(Prim::SCALARS[choice % Prim::SCALARS.len()]),
     }
-}
-
-/// A number below `count`, from as few bytes as can hold it.
-#[inline]
-fn below(bytes: &mut Unstructured, count: usize) -> usize {
-    let width = if count <= 256 { 1 } else { 2 };
-    bytes.bytes(width).map_or(0, |taken| {
-        usize::from(taken[0]) | usize::from(taken[width - 1]) << (8 * (width - 1))
-    }) % count
 }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::datum::{Datum, list};
+use crate::choices::Choices;
 
 /// The standard's qualities, in the order of [`Policy::levels`].
 pub(super) const QUALITIES: [&str; 5] = ["speed", "safety", "debug", "space", "compilation-speed"];
@@ -61,8 +62,8 @@ impl Policy {
     }
 
     /// Any policy.
-    pub fn random(rng: &mut fastrand::Rng) -> Self {
-        Self::numbered(rng.usize(..Self::COUNT))
+    pub fn random(choices: &mut Choices) -> Self {
+        Self::numbered(choices.usize(..Self::COUNT))
     }
 
     /// Policies with fewer qualities away from neutral, boldest first.

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use fastrand::Rng;
+use crate::choices::Choices;
 
 use super::*;
 
@@ -110,10 +110,10 @@ fn letter_case_comments_and_line_ends_make_no_difference() {
 
 #[test]
 fn random_forms_read_back_and_cover_the_subset() {
-    let mut rng = Rng::with_seed(2);
+    let mut choices = Choices::random(2);
     let (mut symbols, mut most_values) = (BTreeSet::new(), 0);
     for _ in 0..3_000 {
-        let form = random_form(&mut rng);
+        let form = random_form(&mut choices);
         assert_eq!(form.to_string().parse().as_ref(), Ok(&form));
         for part in form.datum().parts() {
             symbols.extend(part.symbol().map(str::to_owned));
@@ -132,7 +132,7 @@ fn random_forms_read_back_and_cover_the_subset() {
 
 #[test]
 fn cross_calls_share_their_lambdas() {
-    let forms = cross_calls(&mut Rng::with_seed(3), 4);
+    let forms = cross_calls(&mut Choices::random(3), 4);
     let ends =
         |form: &Form| form.datum().list().map(|it| [&it[0], &it[it.len() - 1]].map(Datum::clone));
     let lambdas: BTreeSet<_> =
@@ -152,8 +152,8 @@ fn minimal(mut form: Form, fails: impl Fn(&Form) -> bool) -> Form {
 fn forms_that_share_a_bug_shrink_to_the_same_features() {
     let has = |form: &Form, name| form.datum().parts().any(|part| part.symbol() == Some(name));
     let fails = |form: &Form| has(form, "unwind-protect") && has(form, "&key");
-    let mut rng = Rng::with_seed(4);
-    for form in std::iter::repeat_with(|| random_form(&mut rng)).filter(fails).take(8) {
+    let mut choices = Choices::random(4);
+    for form in std::iter::repeat_with(|| random_form(&mut choices)).filter(fails).take(8) {
         let form = minimal(form, fails);
         assert_eq!(Vec::from_iter(form.features().0), ["&key", "unwind-protect"], "{form}");
         assert_eq!(form.to_string().lines().count(), 1, "{form}");

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arbitrary::Unstructured;
+use callcheck_model::choices::Choices;
 use callcheck_model::cmucl::sweep::{self, Batch};
 use callcheck_model::cmucl::{self as model, Case, Convention, Heap, Stress, WordSize};
 use callcheck_native::emit::cmucl::{Fault, Halt, Protocol, Variant};
@@ -163,8 +163,8 @@ impl Machine for Calls {
         self.space.batches[batch].visit(visit)
     }
 
-    fn generate(&self, bytes: &mut Unstructured) -> Case {
-        let mut case = Case::generate(bytes);
+    fn generate(&self, choices: &mut Choices) -> Case {
+        let mut case = Case::generate(choices);
         case.stress.retain(|&stress| self.library.is_none() || stress == Stress::Signals);
         case
     }

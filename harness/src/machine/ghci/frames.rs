@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use arbitrary::Unstructured;
+use callcheck_model::choices::Choices;
 use callcheck_model::ghci::{Batch, Case, Frame, Repertoire, Routine, Shape, Single, Version};
 use callcheck_native::elf;
 use callcheck_native::emit::ghci::INTERPRETER;
@@ -173,12 +173,12 @@ impl Machine for Frames {
         self.repertoire.visit(&self.batches[batch], visit)
     }
 
-    fn generate(&self, bytes: &mut Unstructured) -> Case {
-        self.repertoire.generate(self.shape, bytes)
+    fn generate(&self, choices: &mut Choices) -> Case {
+        self.repertoire.generate(self.shape, choices)
     }
 
     fn generate_for_each_target(&self, bytes: &[u8]) -> Vec<Case> {
-        let generate = |shape| self.repertoire.generate(Some(shape), &mut Unstructured::new(bytes));
+        let generate = |shape| self.repertoire.generate(Some(shape), &mut Choices::replay(bytes));
         Shape::ALL.map(generate).into()
     }
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use callcheck_model::choices::Choices;
 use callcheck_model::haskell::{Features, Mix, Program, frame_probes, plain_signatures};
-use fastrand::Rng;
 
 use super::causes::Sighting;
 use super::compiler::Compiler;
@@ -52,7 +52,12 @@ impl Purpose {
         }
     }
 
-    fn programs(self, rng: &mut Rng, compiler: &Compiler, batch: &Batch<Program>) -> Vec<Program> {
+    fn programs(
+        self,
+        choices: &mut Choices,
+        compiler: &Compiler,
+        batch: &Batch<Program>,
+    ) -> Vec<Program> {
         let dialect = compiler.dialect;
         let left = batch
             .deadline
@@ -62,17 +67,17 @@ impl Purpose {
         };
         match self {
             Self::PlainSignatures => {
-                plain_signatures(rng, scaled(SIGNATURES), dialect.quickest_mode())
+                plain_signatures(choices, scaled(SIGNATURES), dialect.quickest_mode())
             }
             Self::Frames(share) => {
-                let probes = frame_probes(rng, dialect.quickest_mode()).into_iter();
+                let probes = frame_probes(choices, dialect.quickest_mode()).into_iter();
                 probes.skip(share).step_by(PROBE_BATCHES.len()).collect()
             }
             Self::Contexts => {
-                let (mix, repeats) = (Mix::new(rng, dialect), compiler.causes.would_repeat());
+                let (mix, repeats) = (Mix::new(choices, dialect), compiler.causes.would_repeat());
                 let count = scaled(ROUTES);
                 let fresh = (0..8 * count).map(|_| {
-                    Vec::from_iter(mix.programs(rng).into_iter().filter(|it| !repeats(it)))
+                    Vec::from_iter(mix.programs(choices).into_iter().filter(|it| !repeats(it)))
                 });
                 fresh.filter(|programs| !programs.is_empty()).take(count).flatten().collect()
             }
@@ -88,7 +93,7 @@ pub fn explore(runner: &mut ProgramRunner, batch: &Batch<Program>) -> Result<Tal
     for (program, failure) in batch.known {
         causes.confirm(Sighting::new(program, failure.symptom.clone()));
     }
-    let programs = purpose.programs(&mut Rng::with_seed(seed), runner.compiler, batch);
+    let programs = purpose.programs(&mut Choices::random(seed), runner.compiler, batch);
 
     let before = runner.session.milliseconds;
     let judgements = runner.judge_together(&programs)?;

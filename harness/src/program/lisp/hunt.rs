@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use callcheck_model::choices::Choices;
 use callcheck_model::lisp::{Policy, cross_calls, random_form};
-use fastrand::Rng;
 
 use super::bench::{Bench, UNREPEATABLE};
 use super::case::FormCase;
@@ -31,7 +31,7 @@ const SCREENING_PER_BACKLOG: u32 = 4;
 const TIME_FOR_NEW: Duration = Duration::from_secs(15);
 const TIME_FOR_BACKLOG: Duration = Duration::from_secs(4);
 /// A hang wastes as much time as hundreds of forms, so few forms that resemble one are kept.
-const SHARE_LIKE_A_HANG: f32 = 0.03;
+const PERCENT_LIKE_A_HANG: u32 = 3;
 
 /// What one job remembers between batches.
 #[derive(Default)]
@@ -54,10 +54,10 @@ impl Hunt {
         let mut tally = Tally::default();
         let Source::Random { seed, .. } = batch.source else { return Ok(tally) };
         batch.known.iter().for_each(|finding| self.known.add(finding));
-        let rng = &mut Rng::with_seed(seed);
-        let is_crossing = rng.u64(..BATCHES_PER_CROSSING) == 0;
-        let mut cases = if is_crossing { crossing(rng) } else { random_cases(rng) };
-        cases.retain(|case| !self.known.may_hang(case) || rng.f32() < SHARE_LIKE_A_HANG);
+        let choices = &mut Choices::random(seed);
+        let is_crossing = choices.u64(..BATCHES_PER_CROSSING) == 0;
+        let mut cases = if is_crossing { crossing(choices) } else { random_cases(choices) };
+        cases.retain(|case| !self.known.may_hang(case) || choices.chance(PERCENT_LIKE_A_HANG));
 
         let started = Instant::now();
         let observations = bench.run_until_hang(&cases, Effort::SCREEN)?;
@@ -170,14 +170,17 @@ fn size(case: &FormCase) -> usize {
     case.form.datum().parts().count()
 }
 
-fn random_cases(rng: &mut Rng) -> Vec<FormCase> {
-    let case =
-        |_| FormCase { form: random_form(rng), interrupted: false, policy: Policy::random(rng) };
+fn random_cases(choices: &mut Choices) -> Vec<FormCase> {
+    let case = |_| FormCase {
+        form: random_form(choices),
+        interrupted: false,
+        policy: Policy::random(choices),
+    };
     (0..FORMS_PER_BATCH).map(case).collect()
 }
 
-fn crossing(rng: &mut Rng) -> Vec<FormCase> {
-    let policy = Policy::random(rng);
-    let forms = cross_calls(rng, CALLERS_PER_CROSSING);
+fn crossing(choices: &mut Choices) -> Vec<FormCase> {
+    let policy = Policy::random(choices);
+    let forms = cross_calls(choices, CALLERS_PER_CROSSING);
     forms.into_iter().map(|form| FormCase { form, interrupted: true, policy }).collect()
 }

@@ -19,7 +19,7 @@ impl Frame {
     }
 }
 
-impl Generator {
+impl Generator<'_, '_> {
     pub(super) fn let_form(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let [early, late] = self.split(size);
         let count = 1 + self.count(3);
@@ -60,7 +60,7 @@ impl Generator {
         size: usize,
     ) -> Vec<Datum> {
         self.within([], |this| {
-            let [early, late] = if this.chance(0.2) { this.split(size) } else { [0, size] };
+            let [early, late] = if this.chance(20) { this.split(size) } else { [0, size] };
             let (lambda_list, frame) = this.lambda_list(signature, early);
             this.scope
                 .extend(name.map(|name| Entry::Block { name, results: signature.results.clone() }));
@@ -81,9 +81,9 @@ impl Generator {
             signature.required.iter().map(|kind| self.bind(kind, &mut frame)).collect();
         let mut sizes =
             self.share(size, signature.optional.len() + signature.keys.unwrap_or(0)).into_iter();
-        if !items.is_empty() && self.chance(0.08) {
+        if !items.is_empty() && self.chance(8) {
             // Parameters that may be left out, though no call does so.
-            items.insert(self.rng.usize(..items.len()), "&optional".into());
+            items.insert(self.choices.usize(..items.len()), "&optional".into());
         } else if !signature.optional.is_empty() {
             items.push("&optional".into());
         }
@@ -93,9 +93,9 @@ impl Generator {
         if signature.has_rest {
             // Programs often take a rest list only to drop it, and compilers look out for that.
             let list = Kind::list_of(Shape::OPEN);
-            let rest = match self.chance(0.4) {
+            let rest = match self.chance(40) {
                 true => self.bind_lexical(None, &mut frame),
-                false if self.rng.bool() => self.bind_lexical(Some(&list), &mut frame),
+                false if self.choices.bool() => self.bind_lexical(Some(&list), &mut frame),
                 false => self.bind(&list, &mut frame),
             };
             items.extend(["&rest".into(), rest]);
@@ -122,7 +122,7 @@ impl Generator {
         let has_default = *kind != Kind::Any || size > 0 || self.chance(self.swarm.defaults);
         let default = has_default.then(|| self.primary(kind, size));
         let name = self.bind(kind, frame);
-        let supplied = (has_default && self.chance(0.4)).then(|| self.bind(&Kind::Any, frame));
+        let supplied = (has_default && self.chance(40)).then(|| self.bind(&Kind::Any, frame));
         match keyword {
             Some(keyword) => list![list![keyword, name]].with(default).with(supplied),
             None if has_default => list![name].with(default).with(supplied),
@@ -139,7 +139,7 @@ impl Generator {
         if !self.chance(self.swarm.typed_variables) {
             return Kind::Any;
         }
-        match self.rng.u32(..6) {
+        match self.choices.u32(..6) {
             0 => Kind::list_of(Shape::OPEN),
             1 => {
                 // Its own parameters are plain, so that kinds do not nest without end.
@@ -190,7 +190,7 @@ impl Generator {
         is_trivial: bool,
     ) -> Vec<Datum> {
         let can_return = is_trivial && wanted.as_single() == Some(&Kind::Any);
-        let forms = if can_return && self.chance(0.75) {
+        let forms = if can_return && self.chance(75) {
             let operator =
                 if *wanted == Shape::OPEN { self.pick(&["list", "values"]) } else { "list".into() };
             vec![list![operator].with(self.use_all(&frame))]
@@ -220,7 +220,7 @@ impl Generator {
                 _ => unused.push(name),
             }
         }
-        if !unused.is_empty() && self.chance(0.8) {
+        if !unused.is_empty() && self.chance(80) {
             specifiers.push(list![self.pick(&["ignore", "ignore", "ignorable"])].with(unused));
         }
         (!specifiers.is_empty()).then(|| list!["declare"].with(specifiers))
@@ -228,8 +228,8 @@ impl Generator {
 
     pub(super) fn type_of(&mut self, kind: &Kind) -> Datum {
         match kind {
-            Kind::Integer if self.swarm.large_integers > 0.0 => "integer".into(),
-            Kind::Integer => match self.rng.u32(..4) {
+            Kind::Integer if self.swarm.large_integers > 0 => "integer".into(),
+            Kind::Integer => match self.choices.u32(..4) {
                 0 => "integer".into(),
                 1 => "fixnum".into(),
                 word => list!["signed-byte", 8i128 << word],

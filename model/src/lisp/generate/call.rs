@@ -10,7 +10,7 @@ use crate::lisp::datum::{Datum, list};
 /// Each optional parameter adds an entry point, and compiling them takes cubic time.
 const MOST_DEFAULTED: usize = 12;
 
-impl Generator {
+impl Generator<'_, '_> {
     pub(super) fn signature(&mut self, results: Shape) -> Signature {
         let required = if self.chance(self.swarm.requireds) { self.count(MANY) } else { 0 };
         let optional =
@@ -18,13 +18,13 @@ impl Generator {
         let keys = self.chance(self.swarm.keys).then(|| self.count(MOST_DEFAULTED));
         Signature {
             required: self.kinds(required),
-            optional: if self.chance(0.2) {
+            optional: if self.chance(20) {
                 self.kinds(optional)
             } else {
                 vec![Kind::Any; optional]
             },
             has_rest: self.chance(self.swarm.rests),
-            allows_other_keys: keys.is_some() && self.chance(0.25),
+            allows_other_keys: keys.is_some() && self.chance(25),
             keys,
             results,
         }
@@ -33,7 +33,7 @@ impl Generator {
     pub(super) fn call_of_lambda(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let [early, late] = self.split(size);
         let signature = Rc::new(self.signature(wanted.clone()));
-        let form = if self.chance(0.1) {
+        let form = if self.chance(10) {
             self.primary(&Kind::Function(signature.clone()), early)
         } else if self.chance(self.swarm.opaque_functions) {
             list!["id", self.lambda(&signature, early)]
@@ -50,9 +50,9 @@ impl Generator {
 
     pub(super) fn call_of_builtin(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let (name, arguments) = self.builtin(wanted)?;
-        let mut form = list![if self.chance(0.1) { "quote" } else { "function" }, name];
-        let [early, late] = if self.chance(0.1) { self.split(size) } else { [0, size] };
-        if early > 0 || self.chance(0.2) {
+        let mut form = list![if self.chance(10) { "quote" } else { "function" }, name];
+        let [early, late] = if self.chance(10) { self.split(size) } else { [0, size] };
+        if early > 0 || self.chance(20) {
             form = self.primary(&Kind::Constant(form), early);
         }
         Some(self.call_form(form, None, &arguments, late))
@@ -61,13 +61,13 @@ impl Generator {
     /// A predefined function, and the arguments for which its results fit.
     fn builtin(&mut self, wanted: &Shape) -> Option<(Datum, Shape)> {
         let gives = |kinds: &[Kind]| Shape::exactly(kinds).fits(wanted);
-        Some(match (self.rng.u32(..12), wanted.as_single()) {
+        Some(match (self.choices.u32(..12), wanted.as_single()) {
             (0..=3, Some(Kind::Any)) => ("list".into(), Shape::OPEN),
             (0..=3, Some(Kind::List(elements))) => ("list".into(), Shape::clone(elements)),
             (4 | 5, _) if gives(&[Kind::Integer, Kind::Integer]) => {
-                let divisor = Kind::Constant([1, 2, 3, 7, 8, -1, -4][self.rng.usize(..7)].into());
+                let divisor = Kind::Constant(self.choices.pick(&[1, 2, 3, 7, 8, -1, -4]).into());
                 let mut kinds = vec![Kind::Integer, divisor];
-                kinds.truncate(self.rng.usize(1..=3));
+                kinds.truncate(self.choices.usize(1..=3));
                 (self.pick(&["floor", "truncate", "ceiling", "round"]), Shape::exactly(kinds))
             }
             (6, _) if gives(&[Kind::Integer]) => {
@@ -75,7 +75,7 @@ impl Generator {
                 let fewest = usize::from(!matches!(name.symbol(), Some("+" | "*")));
                 (name, Shape::exactly(vec![Kind::Integer; self.count(MANY).max(fewest)]))
             }
-            (7, Some(Kind::Any)) => match self.rng.u32(..3) {
+            (7, Some(Kind::Any)) => match self.choices.u32(..3) {
                 0 => ("cons".into(), Shape::exactly([Kind::Any, Kind::Any])),
                 1 => {
                     let lists = vec![Kind::list_of(Shape::OPEN); self.count(4)];
@@ -89,7 +89,7 @@ impl Generator {
             (10, _) if gives(&[Kind::Any, Kind::Any, Kind::Any]) => {
                 let [key, other] = [0, 1].map(|it| Kind::Constant(keyword(it)));
                 let properties = Shape::exactly([other, Kind::Any, key, Kind::Any]);
-                let wanted = Shape::exactly([Kind::Constant(keyword(self.rng.usize(..3)))]);
+                let wanted = Shape::exactly([Kind::Constant(keyword(self.choices.usize(..3)))]);
                 ("get-properties".into(), Shape::exactly([properties, wanted].map(Kind::list_of)))
             }
             (9, _) => ("values-list".into(), Shape::exactly([Kind::list_of(wanted.clone())])),
@@ -105,10 +105,13 @@ impl Generator {
     /// One way to supply a function's parameters.
     pub(super) fn arguments(&mut self, signature: &Signature) -> Shape {
         let mut kinds = signature.required.clone();
-        let Some(keys) = signature.keys.filter(|_| self.chance(0.8)) else {
+        let Some(keys) = signature.keys.filter(|_| self.chance(80)) else {
             // A parameter with a kind of its own is either given that kind or left to its default.
-            let supplied =
-                if self.rng.bool() { 0 } else { self.rng.usize(..=signature.optional.len()) };
+            let supplied = if self.choices.bool() {
+                0
+            } else {
+                self.choices.usize(..=signature.optional.len())
+            };
             let (given, left) = signature.optional.split_at(supplied);
             kinds.extend_from_slice(given);
             let free = left.iter().take_while(|kind| **kind == Kind::Any).count();
@@ -116,14 +119,14 @@ impl Generator {
             return Shape { kinds, spare: if is_open { MANY } else { free } };
         };
         kinds.extend_from_slice(&signature.optional);
-        let permits = self.chance(0.1);
+        let permits = self.chance(10);
         let known = keys + usize::from(permits || signature.allows_other_keys);
         let count = if known > 0 { self.count(MANY) } else { 0 };
         let mut pairs: Vec<_> =
-            (0..count).map(|_| (keyword(self.rng.usize(..known)), Kind::Any)).collect();
+            (0..count).map(|_| (keyword(self.choices.usize(..known)), Kind::Any)).collect();
         if permits {
             let permission = (":allow-other-keys".into(), Kind::Constant("t".into()));
-            pairs.insert(self.rng.usize(..=count), permission);
+            pairs.insert(self.choices.usize(..=count), permission);
         }
         kinds.extend(pairs.into_iter().flat_map(|(name, value)| [Kind::Constant(name), value]));
         Shape::exactly(kinds)
@@ -138,7 +141,7 @@ impl Generator {
         size: usize,
     ) -> Datum {
         let [plain, funcall, apply, gather] = self.swarm.call_styles;
-        let style = self.rng.usize(..plain + funcall + apply + gather);
+        let style = self.choices.usize(..plain + funcall + apply + gather);
         if style < plain + funcall {
             let head = match function.operation() {
                 Some(("function", [name])) if style < plain => list![name],
@@ -164,7 +167,7 @@ impl Generator {
 
     /// Divides arguments among the forms of a `multiple-value-call`, which may be none.
     fn groups(&mut self, arguments: &Shape) -> Vec<Shape> {
-        let count = [0, 1, 1, 1, 2, 2, 2, 3, 3, 4][self.rng.usize(..10)];
+        let count = self.choices.pick(&[0, 1, 1, 1, 2, 2, 2, 3, 3, 4]);
         let count = count.max(usize::from(!arguments.kinds.is_empty()));
         let mut kinds = arguments.kinds.iter().cloned();
         let lengths = self.share(kinds.len(), count);
@@ -186,9 +189,9 @@ impl Generator {
 
     pub(super) fn local_functions(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let [early, late] = self.split(size);
-        let operator = if self.chance(0.7) { "flet" } else { "labels" };
+        let operator = if self.chance(70) { "flet" } else { "labels" };
         let (mut definitions, mut functions) = (Vec::new(), Vec::new());
-        let count = [1, 1, 1, 2, 3][self.rng.usize(..5)];
+        let count = self.choices.pick(&[1, 1, 1, 2, 3]);
         for size in self.share(early, count) {
             let (name, function) = self.local_function(wanted);
             let earlier = if operator == "labels" { functions.clone() } else { Vec::new() };
@@ -203,7 +206,7 @@ impl Generator {
     /// `labels` whose functions call each other until a counter runs out.
     pub(super) fn recursive_functions(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let [early, late] = self.split(size);
-        let count = self.rng.usize(1..=2);
+        let count = self.choices.usize(1..=2);
         let group: Vec<_> = (0..count).map(|_| self.local_function(wanted)).collect();
         let counting = |countdown: Datum| -> Vec<_> {
             let with_countdown =
@@ -224,13 +227,13 @@ impl Generator {
                 list![name, list![&counter].with(lambda_list)].with(body)
             }));
         }
-        let callees = counting(self.rng.i128(1..=3).into());
+        let callees = counting(self.choices.pick(&[1, 2, 3]).into());
         Some(list!["labels", definitions].with(self.using(callees, wanted, late)))
     }
 
     fn local_function(&mut self, wanted: &Shape) -> (Datum, Function) {
         let results =
-            if self.chance(0.75) { wanted.clone() } else { Shape::exactly(self.instance(wanted)) };
+            if self.chance(75) { wanted.clone() } else { Shape::exactly(self.instance(wanted)) };
         let name = self.fresh("f");
         let signature = self.signature(results).into();
         (name.clone(), Function { form: list!["function", name], signature, countdown: None })
@@ -240,7 +243,7 @@ impl Generator {
     fn using(&mut self, functions: Vec<Function>, wanted: &Shape, size: usize) -> Vec<Datum> {
         // Compilers expand a recursive function hundreds of times, which takes seconds.
         let is_recursive = functions.iter().any(|function| function.countdown.is_some());
-        let rate = self.swarm.inline_declarations * if is_recursive { 0.4 } else { 1.0 };
+        let rate = self.swarm.inline_declarations * if is_recursive { 40 } else { 100 } / 100;
         let declaration = self.chance(rate).then(|| {
             let names = functions.iter().filter_map(|it| it.form.operands_of("function")).flatten();
             list!["declare", list![self.pick(&["inline", "notinline"])].with(names.cloned())]

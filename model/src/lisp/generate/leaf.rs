@@ -4,18 +4,18 @@ use super::shape::{Kind, Shape, Signature};
 use super::{Entry, Generator};
 use crate::lisp::datum::{Datum, NIL, list};
 
-impl Generator {
+impl Generator<'_, '_> {
     pub(super) fn leaf(&mut self, wanted: &Shape) -> Datum {
         let favourite = self.favourite.clone().filter(|it| it.signature.results.fits(wanted));
-        if let Some(function) = favourite.filter(|_| self.has_room() && self.chance(0.7)) {
+        if let Some(function) = favourite.filter(|_| self.has_room() && self.chance(70)) {
             // Taken away meanwhile, so that its arguments do not call it without end.
             self.favourite = None;
             let call = self.call(&function, 0);
-            self.favourite = Some(function).filter(|_| self.chance(0.7));
+            self.favourite = Some(function).filter(|_| self.chance(70));
             return call;
         }
         match wanted.as_single() {
-            Some(kind) if self.chance(0.4) => self.atom(kind),
+            Some(kind) if self.chance(40) => self.atom(kind),
             _ => {
                 let kinds = self.instance(wanted);
                 let is_opaque = self.chance(self.swarm.opaque_leaves);
@@ -32,7 +32,7 @@ impl Generator {
 
     /// A simple form with exactly one value.
     pub(super) fn atom(&mut self, kind: &Kind) -> Datum {
-        let variable = if self.chance(0.7) { self.variable(kind) } else { None };
+        let variable = if self.chance(70) { self.variable(kind) } else { None };
         let atom = variable.unwrap_or_else(|| self.new_value(kind));
         if self.chance(self.swarm.opaque_leaves) {
             list![self.pick(&["id", "id", "note"]), atom]
@@ -46,7 +46,7 @@ impl Generator {
     }
 
     fn variable(&mut self, wanted: &Kind) -> Option<Datum> {
-        if *wanted == Kind::Any && self.chance(self.swarm.specials / 2.0) {
+        if *wanted == Kind::Any && self.chance(self.swarm.specials / 2) {
             return Some(self.pick(&crate::lisp::SPECIALS));
         }
         let at =
@@ -64,7 +64,7 @@ impl Generator {
     fn new_value(&mut self, kind: &Kind) -> Datum {
         let is_late = self.outer.is_some() && self.chance(self.swarm.late_leaves);
         let constant = match kind {
-            Kind::Any => match self.rng.u32(..16) {
+            Kind::Any => match self.choices.u32(..16) {
                 0 | 1 => NIL,
                 2 => self.fresh(":s"),
                 3 => list!["function", self.pick(&["list", "values"])],
@@ -73,14 +73,14 @@ impl Generator {
             Kind::Integer => self.integer(),
             Kind::Constant(constant) => constant.clone(),
             Kind::List(elements) => match self.quoted_list(elements) {
-                Some(constant) if is_late || self.chance(0.2) => constant,
+                Some(constant) if is_late || self.chance(20) => constant,
                 _ => {
                     let kinds = self.instance(elements);
                     return list!["list"].with(self.atoms(&kinds));
                 }
             },
             Kind::Function(signature) => match self.builtin_with(signature) {
-                Some(name) if self.chance(0.5) => list!["function", name],
+                Some(name) if self.chance(50) => list!["function", name],
                 _ if is_late => self.closed_lambda(signature, 1),
                 _ => return self.lambda(signature, 1),
             },
@@ -130,8 +130,8 @@ impl Generator {
         if !self.chance(self.swarm.large_integers) {
             return self.next_serial().into();
         }
-        let edge = 1i128 << EDGES[self.rng.usize(..EDGES.len())];
-        (if self.rng.bool() { edge } else { -edge } + self.rng.i128(-1..=1)).into()
+        let edge = 1i128 << self.choices.pick(&EDGES);
+        (if self.choices.bool() { edge } else { -edge } + self.choices.pick(&[0, 1, -1])).into()
     }
 
     fn quoted_list(&mut self, elements: &Shape) -> Option<Datum> {
@@ -148,7 +148,7 @@ impl Generator {
         let arguments = Shape { kinds: signature.required.clone(), ..Shape::OPEN };
         let as_list = Shape::exactly([Kind::list_of(arguments.clone())]);
         let candidates = [("values", &arguments), ("list", &as_list)];
-        let (name, results) = candidates[self.rng.usize(..candidates.len())];
+        let (name, results) = self.choices.pick(&candidates);
         results.fits(&signature.results).then_some(name)
     }
 }

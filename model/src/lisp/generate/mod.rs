@@ -15,35 +15,39 @@ mod values;
 
 use std::rc::Rc;
 
-use fastrand::Rng;
-
 use self::shape::{Kind, Shape, Signature};
 use self::swarm::Swarm;
 use super::datum::{Datum, list};
 use super::form::Form;
+use crate::choices::Choices;
 
 /// A smaller form has no room for nesting.
 const FEWEST_PARTS: usize = 14;
 
 /// A random form.
-pub fn random_form(rng: &mut Rng) -> Form {
+pub fn random_form(choices: &mut Choices) -> Form {
+    const SWARMS: usize = 32;
     const ATTEMPTS: usize = 4;
-    loop {
+    for _ in 0..SWARMS {
         // A swarm gets several attempts, or those that make wide forms would seldom succeed.
-        let swarm = Swarm::new(rng);
+        let swarm = Swarm::new(choices);
         // Compilers take more than linear time, so a few large forms would use most of a hunt.
         let sizes = FEWEST_PARTS..=150 + 4 * swarm.width;
-        let data = std::iter::repeat_with(|| random_datum(rng, swarm.clone())).take(ATTEMPTS);
+        let data = std::iter::repeat_with(|| random_datum(choices, swarm.clone())).take(ATTEMPTS);
         let mut fitting = data.filter(|datum| sizes.contains(&datum.parts().count()));
         if let Some(form) = fitting.find_map(|datum| Form::new(datum).ok()) {
             return form;
         }
     }
+    // Choices that have run out give the same small form at every attempt.
+    let simplest = &mut Choices::replay(&[]);
+    let swarm = Swarm::new(simplest);
+    Form::new(random_datum(simplest, swarm)).expect("the simplest choices give a conforming form")
 }
 
-fn random_datum(rng: &mut Rng, swarm: Swarm) -> Datum {
-    let size = [1, 1, 2, 2, 3, 3, 4, 5, 7, 11][rng.usize(..10)];
-    let mut generator = Generator::new(rng, swarm);
+fn random_datum(choices: &mut Choices, swarm: Swarm) -> Datum {
+    let size = choices.pick(&[1, 1, 2, 2, 3, 3, 4, 5, 7, 11]);
+    let mut generator = Generator::new(choices, swarm);
     if generator.swarm.is_about_entry {
         return generator.entry(size / 3);
     }
@@ -53,22 +57,22 @@ fn random_datum(rng: &mut Rng, swarm: Swarm) -> Datum {
 
 /// Every pairing of `count` small callers with `count` small callees, which they get as their last
 /// argument. The forms share their lambdas, so a Lisp need compile each only once.
-pub fn cross_calls(rng: &mut Rng, count: usize) -> Vec<Form> {
-    let wide = |rng: &mut Rng| {
-        let mut swarm = Swarm::new(rng);
-        swarm.width = swarm.width.clamp(rng.usize(4..=14), 16);
-        (Generator::new(rng, swarm), rng.usize(..3))
+pub fn cross_calls(choices: &mut Choices, count: usize) -> Vec<Form> {
+    let wide = |choices: &mut Choices| {
+        let mut swarm = Swarm::new(choices);
+        swarm.width = swarm.width.clamp(choices.usize(4..=14), 16);
+        (swarm, choices.usize(..3))
     };
-    let swarm = Swarm { width: rng.usize(1..=14), ..Swarm::new(rng) };
-    let signature = Rc::new(Generator::new(rng, swarm).signature(Shape::OPEN));
+    let swarm = Swarm { width: choices.usize(1..=14), ..Swarm::new(choices) };
+    let signature = Rc::new(Generator::new(choices, swarm).signature(Shape::OPEN));
     let mut draw_callee = || {
-        let (mut generator, size) = wide(rng);
-        generator.closed_lambda(&signature, size)
+        let (swarm, size) = wide(choices);
+        Generator::new(choices, swarm).closed_lambda(&signature, size)
     };
     let callees: Vec<_> = std::iter::repeat_with(&mut draw_callee).take(count).collect();
     let draw_caller = || {
-        let (generator, size) = wide(rng);
-        generator.caller(&signature, size)
+        let (swarm, size) = wide(choices);
+        Generator::new(choices, swarm).caller(&signature, size)
     };
     let callers = std::iter::repeat_with(draw_caller).take(count);
     let pairs =
@@ -76,8 +80,8 @@ pub fn cross_calls(rng: &mut Rng, count: usize) -> Vec<Form> {
     pairs.filter_map(|datum| Form::new(datum).ok()).collect()
 }
 
-struct Generator {
-    rng: Rng,
+struct Generator<'a, 'b> {
+    choices: &'a mut Choices<'b>,
     swarm: Swarm,
     /// What is in scope, innermost last.
     scope: Vec<Entry>,
@@ -115,11 +119,10 @@ struct Function {
     countdown: Option<Datum>,
 }
 
-impl Generator {
-    fn new(rng: &mut Rng, swarm: Swarm) -> Self {
-        let rng = rng.fork();
+impl<'a, 'b> Generator<'a, 'b> {
+    fn new(choices: &'a mut Choices<'b>, swarm: Swarm) -> Self {
         Self {
-            rng,
+            choices,
             swarm,
             scope: Vec::new(),
             outer: Some(Vec::new()),
@@ -160,7 +163,7 @@ impl Generator {
         const ATTEMPTS: usize = 8;
         self.forms += 1;
         for _ in 0..if size > 0 && self.has_room() { ATTEMPTS } else { 0 } {
-            let production = self.rng.choice(&self.swarm.productions).copied();
+            let production = self.choices.choice(&self.swarm.productions).copied();
             if let Some(form) = production.and_then(|produce| produce(self, wanted, size - 1)) {
                 return form;
             }
@@ -175,7 +178,7 @@ impl Generator {
 
     /// A form for a place that takes only the primary value.
     fn primary(&mut self, kind: &Kind, size: usize) -> Datum {
-        if size == 0 && !self.chance(0.04) {
+        if size == 0 && !self.chance(4) {
             return self.atom(kind);
         }
         self.form(&Shape::received_as(std::slice::from_ref(kind)), size)
@@ -189,7 +192,7 @@ impl Generator {
 
     /// A form whose values are dropped.
     fn statement(&mut self, size: usize) -> Datum {
-        if self.chance(0.3) {
+        if self.chance(30) {
             list!["note", self.primary(&Kind::Any, size)]
         } else {
             self.form(&Shape::OPEN, size)
@@ -212,7 +215,7 @@ impl Generator {
     /// The place in the scope of an entry that suits, most often a recent one.
     fn recent(&mut self, suits: impl Fn(&Entry) -> bool) -> Option<usize> {
         let places: Vec<_> = (0..self.scope.len()).filter(|&at| suits(&self.scope[at])).collect();
-        let mut draw = || self.rng.choice(&places).copied();
+        let mut draw = || self.choices.choice(&places).copied();
         draw().max(draw())
     }
 
@@ -221,8 +224,8 @@ impl Generator {
         let mut shares = vec![0; parts];
         let mut left = if parts > 0 { total } else { 0 };
         while left > 0 {
-            let portion = self.rng.usize(1..=left);
-            shares[self.rng.usize(..parts)] += portion;
+            let portion = self.choices.usize(1..=left);
+            shares[self.choices.usize(..parts)] += portion;
             left -= portion;
         }
         shares
@@ -235,20 +238,20 @@ impl Generator {
 
     /// A number of values or parameters. None and one have protocols of their own.
     fn count(&mut self, most: usize) -> usize {
-        let count = if self.chance(0.25) {
-            self.rng.usize(..2)
+        let count = if self.chance(25) {
+            self.choices.usize(..2)
         } else {
-            self.rng.usize(..=self.swarm.width)
+            self.choices.usize(..=self.swarm.width)
         };
         count.min(most)
     }
 
-    fn chance(&mut self, probability: f32) -> bool {
-        self.rng.f32() < probability
+    fn chance(&mut self, percent: u32) -> bool {
+        self.choices.chance(percent)
     }
 
     fn pick(&mut self, names: &[&'static str]) -> Datum {
-        names[self.rng.usize(..names.len())].into()
+        self.choices.pick(names).into()
     }
 
     /// A number that no other part of the form has, so that a stray value tells where it is from.
@@ -269,11 +272,11 @@ mod tests {
 
     #[test]
     fn forms_conform_by_construction_but_for_extents_and_overflow() {
-        let mut rng = Rng::with_seed(1);
+        let mut choices = Choices::random(1);
         let mut refused = 0;
         for _ in 0..5_000 {
-            let swarm = Swarm::new(&mut rng);
-            let datum = random_datum(&mut rng, Swarm { width: swarm.width.min(16), ..swarm });
+            let swarm = Swarm::new(&mut choices);
+            let datum = random_datum(&mut choices, Swarm { width: swarm.width.min(16), ..swarm });
             let Err(error) = Form::new(datum.clone()) else { continue };
             let text = error.to_string();
             let is_untracked =

@@ -3,10 +3,9 @@
 //! A bug needs a few features nested closely, and other features often mask it. A form that has
 //! only a few features is far likelier to hold such a nest than one that may have them all.
 
-use fastrand::Rng;
-
 use super::Generator;
 use super::shape::Shape;
+use crate::choices::Choices;
 use crate::lisp::datum::Datum;
 
 /// Makes a form of a given shape and size, or declines if it cannot in this context.
@@ -14,33 +13,33 @@ pub(super) type Production = fn(&mut Generator, &Shape, usize) -> Option<Datum>;
 
 /// Each with its weight.
 const PRODUCTIONS: [(u32, Production); 24] = [
-    (4, Generator::values),
-    (3, Generator::values_list),
-    (4, Generator::multiple_value_bind),
-    (3, Generator::multiple_value_prog1),
-    (2, Generator::multiple_value_setq),
-    (2, Generator::nth_value),
-    (2, Generator::list_operation),
-    (1, Generator::arithmetic),
-    (9, Generator::call_of_lambda),
-    (5, Generator::call_of_builtin),
-    (6, Generator::call_in_scope),
-    (4, Generator::local_functions),
-    (2, Generator::recursive_functions),
-    (3, Generator::let_form),
-    (1, Generator::setq),
-    (3, Generator::conditional),
-    (2, Generator::or),
-    (2, Generator::progn),
-    (3, Generator::block),
-    (3, Generator::catch),
-    (5, Generator::exit),
-    (2, Generator::unwind_protect),
-    (1, Generator::the),
-    (1, Generator::locally),
+    (4, |it, wanted, size| it.values(wanted, size)),
+    (3, |it, wanted, size| it.values_list(wanted, size)),
+    (4, |it, wanted, size| it.multiple_value_bind(wanted, size)),
+    (3, |it, wanted, size| it.multiple_value_prog1(wanted, size)),
+    (2, |it, wanted, size| it.multiple_value_setq(wanted, size)),
+    (2, |it, wanted, size| it.nth_value(wanted, size)),
+    (2, |it, wanted, size| it.list_operation(wanted, size)),
+    (1, |it, wanted, size| it.arithmetic(wanted, size)),
+    (9, |it, wanted, size| it.call_of_lambda(wanted, size)),
+    (5, |it, wanted, size| it.call_of_builtin(wanted, size)),
+    (6, |it, wanted, size| it.call_in_scope(wanted, size)),
+    (4, |it, wanted, size| it.local_functions(wanted, size)),
+    (2, |it, wanted, size| it.recursive_functions(wanted, size)),
+    (3, |it, wanted, size| it.let_form(wanted, size)),
+    (1, |it, wanted, size| it.setq(wanted, size)),
+    (3, |it, wanted, size| it.conditional(wanted, size)),
+    (2, |it, wanted, size| it.or(wanted, size)),
+    (2, |it, wanted, size| it.progn(wanted, size)),
+    (3, |it, wanted, size| it.block(wanted, size)),
+    (3, |it, wanted, size| it.catch(wanted, size)),
+    (5, |it, wanted, size| it.exit(wanted, size)),
+    (2, |it, wanted, size| it.unwind_protect(wanted, size)),
+    (1, |it, wanted, size| it.the(wanted, size)),
+    (1, |it, wanted, size| it.locally(wanted, size)),
 ];
 
-/// The choices that hold for one form. Rates are probabilities, and often zero.
+/// The choices that hold for one form. Rates are percentages, and often zero.
 #[derive(Clone)]
 pub(super) struct Swarm {
     /// Each production in use, as many times as its weight.
@@ -51,72 +50,74 @@ pub(super) struct Swarm {
     pub width: usize,
     /// Weights of a plain call, `funcall`, `apply` and `multiple-value-call`.
     pub call_styles: [usize; 4],
-    pub requireds: f32,
-    pub optionals: f32,
-    pub rests: f32,
-    pub keys: f32,
-    pub auxiliaries: f32,
-    pub defaults: f32,
-    pub specials: f32,
-    pub type_declarations: f32,
-    pub inline_declarations: f32,
+    pub requireds: u32,
+    pub optionals: u32,
+    pub rests: u32,
+    pub keys: u32,
+    pub auxiliaries: u32,
+    pub defaults: u32,
+    pub specials: u32,
+    pub type_declarations: u32,
+    pub inline_declarations: u32,
     /// Of variables that hold integers, lists or functions, where most hold anything.
-    pub typed_variables: f32,
+    pub typed_variables: u32,
     /// Of variables that a body is kept from using.
-    pub ignored_variables: f32,
+    pub ignored_variables: u32,
     /// Of bodies that note all their variables.
-    pub noted_bindings: f32,
+    pub noted_bindings: u32,
     /// Of lambdas that pass through `id`, and so get a full call.
-    pub opaque_functions: f32,
+    pub opaque_functions: u32,
     /// Of leaves that pass through `id` or `note`.
-    pub opaque_leaves: f32,
+    pub opaque_leaves: u32,
     /// Of leaves that are arguments of the outer lambda, where the rest are constants.
-    pub late_leaves: f32,
-    pub large_integers: f32,
+    pub late_leaves: u32,
+    pub large_integers: u32,
 }
 
 impl Swarm {
-    pub fn new(rng: &mut Rng) -> Self {
-        let density = [0.15, 0.25, 0.4, 0.7][rng.usize(..4)];
+    pub fn new(choices: &mut Choices) -> Self {
+        let density = choices.pick(&[15, 25, 40, 70]);
         let mut productions = Vec::new();
         for (weight, production) in PRODUCTIONS {
-            if rng.f32() < density * (1.0 + weight as f32 / 4.0) {
-                productions.extend(std::iter::repeat_n(production, rng.u32(1..=weight) as usize));
+            if choices.chance(density * (4 + weight) / 4) {
+                productions
+                    .extend(std::iter::repeat_n(production, choices.u32(1..=weight) as usize));
             }
         }
-        let is_about_entry = rng.u32(..7) == 0;
-        let width = match rng.u32(..1000) {
-            0 => rng.usize(71..=300),
-            1..=15 => rng.usize(13..=70),
-            _ if is_about_entry => rng.usize(2..=20),
-            16..=150 => rng.usize(8..=12),
-            151..=500 => rng.usize(4..=7),
-            _ => rng.usize(1..=3),
+        let is_about_entry = choices.one_in(7);
+        let width = match choices.u32(..1000) {
+            999 => choices.usize(71..=300),
+            984.. => choices.usize(13..=70),
+            _ if is_about_entry => choices.usize(2..=20),
+            849.. => choices.usize(8..=12),
+            499.. => choices.usize(4..=7),
+            _ => choices.usize(1..=3),
         };
-        let call_styles = [rng.usize(..3), rng.usize(..3), rng.usize(..3), rng.usize(1..6)];
+        let call_styles =
+            [choices.usize(..3), choices.usize(..3), choices.usize(..3), choices.usize(1..6)];
         let mut rate =
-            |in_use: f32, most: f32| if rng.f32() < in_use { most * rng.f32() } else { 0.0 };
+            |in_use: u32, most: u32| if choices.chance(in_use) { choices.u32(1..=most) } else { 0 };
         Self {
             productions,
             is_about_entry,
             width,
             call_styles,
-            requireds: rate(0.8, 1.6),
-            optionals: rate(0.8, 2.0),
-            rests: rate(0.7, 1.6),
-            keys: rate(0.35, 1.4),
-            auxiliaries: rate(0.1, 0.8),
-            defaults: rate(0.4, 1.0),
-            specials: rate(0.25, 0.5),
-            type_declarations: rate(0.25, 1.5),
-            inline_declarations: rate(0.25, 1.0),
-            typed_variables: rate(0.5, 0.8),
-            ignored_variables: rate(0.7, 1.1),
-            noted_bindings: rate(0.8, 1.2),
-            opaque_functions: rate(0.4, 1.0),
-            opaque_leaves: rate(0.8, 0.6),
-            late_leaves: rate(0.85, 1.0),
-            large_integers: rate(0.1, 0.6),
+            requireds: rate(80, 160),
+            optionals: rate(80, 200),
+            rests: rate(70, 160),
+            keys: rate(35, 140),
+            auxiliaries: rate(10, 80),
+            defaults: rate(40, 100),
+            specials: rate(25, 50),
+            type_declarations: rate(25, 150),
+            inline_declarations: rate(25, 100),
+            typed_variables: rate(50, 80),
+            ignored_variables: rate(70, 110),
+            noted_bindings: rate(80, 120),
+            opaque_functions: rate(40, 100),
+            opaque_leaves: rate(80, 60),
+            late_leaves: rate(85, 100),
+            large_integers: rate(10, 60),
         }
     }
 }

@@ -5,7 +5,7 @@ use super::{Entry, Generator};
 use crate::lisp::SPECIALS;
 use crate::lisp::datum::{Datum, list};
 
-impl Generator {
+impl Generator<'_, '_> {
     pub(super) fn values(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let kinds = self.instance(wanted);
         Some(list!["values"].with(self.primaries(&kinds, size)))
@@ -17,7 +17,7 @@ impl Generator {
 
     /// A form that gives a list with these elements.
     pub(super) fn list(&mut self, elements: &Shape, size: usize) -> Datum {
-        match self.rng.u32(..8) {
+        match self.choices.u32(..8) {
             0 | 1 => {
                 let kinds = self.instance(elements);
                 list!["list"].with(self.primaries(&kinds, size))
@@ -26,7 +26,8 @@ impl Generator {
             4 => {
                 let [early, late] = self.split(size);
                 let (head, tail) = self.cut(elements);
-                let operator = if head.len() == 1 && self.rng.bool() { "cons" } else { "list*" };
+                let operator =
+                    if head.len() == 1 && self.choices.bool() { "cons" } else { "list*" };
                 list![operator].with(self.primaries(&head, early)).with([self.list(&tail, late)])
             }
             _ => self.primary(&Kind::list_of(elements.clone()), size),
@@ -35,9 +36,9 @@ impl Generator {
 
     /// Cuts a sequence into a head of fixed length, and the rest.
     pub(super) fn cut(&mut self, shape: &Shape) -> (Vec<Kind>, Shape) {
-        let mut head = if self.rng.bool() { self.instance(shape) } else { shape.kinds.clone() };
+        let mut head = if self.choices.bool() { self.instance(shape) } else { shape.kinds.clone() };
         let spare = if shape.spare == MANY { MANY } else { shape.most() - head.len() };
-        let kinds = head.split_off(self.rng.usize(..=head.len()));
+        let kinds = head.split_off(self.choices.usize(..=head.len()));
         (head, Shape { kinds, spare })
     }
 
@@ -47,9 +48,9 @@ impl Generator {
         let takes_more = wanted.spare == MANY;
         Some(match kind {
             Kind::List(elements) if takes_more => self.list(elements, size),
-            Kind::Any if takes_more && self.chance(0.6) => self.list(&Shape::OPEN, size),
-            Kind::Integer if self.rng.bool() => list!["length", self.list(&Shape::OPEN, size)],
-            _ if self.rng.bool() => {
+            Kind::Any if takes_more && self.chance(60) => self.list(&Shape::OPEN, size),
+            Kind::Integer if self.choices.bool() => list!["length", self.list(&Shape::OPEN, size)],
+            _ if self.choices.bool() => {
                 list!["car", self.list(&Shape::received_as(std::slice::from_ref(kind)), size)]
             }
             _ => {
@@ -71,7 +72,7 @@ impl Generator {
         let mut kinds = vec![Kind::Any; self.count(MANY)];
         let index = Datum::from(kinds.len() as i128);
         kinds.push(kind.clone());
-        let index = if self.rng.bool() { index } else { self.atom(&Kind::Constant(index)) };
+        let index = if self.choices.bool() { index } else { self.atom(&Kind::Constant(index)) };
         (index, Shape::received_as(&kinds))
     }
 
@@ -85,7 +86,7 @@ impl Generator {
     pub(super) fn multiple_value_prog1(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {
         let [first, rest] = self.split(size);
         let (operator, first) = match wanted.as_single() {
-            Some(kind) if self.chance(0.15) => ("prog1", self.primary(kind, first)),
+            Some(kind) if self.chance(15) => ("prog1", self.primary(kind, first)),
             _ => ("multiple-value-prog1", self.form(wanted, first)),
         };
         Some(list![operator, first].with(self.statements(rest)))
@@ -109,7 +110,7 @@ impl Generator {
         assign: fn(Vec<Datum>, Datum) -> Datum,
     ) -> Option<Datum> {
         let (mut names, mut kinds) = (Vec::new(), Vec::new());
-        if self.chance(2.0 * self.swarm.specials) {
+        if self.chance(2 * self.swarm.specials) {
             names.push(self.pick(&SPECIALS));
             kinds.push(Kind::Any);
         }
@@ -123,7 +124,7 @@ impl Generator {
             names.push(name);
             kinds.push(kind);
         }
-        let suits = Shape::exactly([kinds.first()?.clone()]).fits(wanted) && self.rng.bool();
+        let suits = Shape::exactly([kinds.first()?.clone()]).fits(wanted) && self.choices.bool();
         let [early, late] = if suits { [size, 0] } else { self.split(size) };
         let assignment = assign(names, self.form(&Shape::received_as(&kinds), early));
         Some(if suits { assignment } else { list!["progn", assignment, self.form(wanted, late)] })
@@ -133,7 +134,7 @@ impl Generator {
     pub(super) fn receiver(&mut self, source: Datum, size: usize) -> Datum {
         let names: Vec<_> = (0..self.count(MANY)).map(|_| self.fresh("v")).collect();
         let shown = list![self.pick(&["list", "values"])].with(names.clone());
-        match self.rng.u32(..14) {
+        match self.choices.u32(..14) {
             0..=4 => list!["multiple-value-bind", names, source, shown],
             5 => {
                 let lambda_list = list!["&optional"].with(names).with(["&rest".into(), "r".into()]);

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use arbitrary::Unstructured;
+use callcheck_model::choices::Choices;
 use callcheck_model::cmucl::Case;
 use callcheck_model::cmucl::sweep::Space;
 use callcheck_native::emit::cmucl::{Definition, Lifted};
@@ -154,7 +154,7 @@ impl Runner<Case> for Lifter<'_> {
             Source::Random { seed, .. } => {
                 let mut bytes = [0; RANDOM_CASES_PER_BATCH * 128];
                 fastrand::Rng::with_seed(seed).fill(&mut bytes);
-                let cases = bytes.chunks(128).map(|it| calls.generate(&mut Unstructured::new(it)));
+                let cases = bytes.chunks(128).map(|it| calls.generate(&mut Choices::replay(it)));
                 let (cases, mut tally) = (Vec::from_iter(cases), Tally::default());
                 let verdicts = self.check(&cases)?;
                 cases.iter().zip(verdicts).for_each(|(case, verdict)| tally.add(case, verdict));
