@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::value::{FunctionId, Role};
+use super::value::{FunctionId, MOST_VALUES, Role};
 
-/// A program, and what happens to it while it runs.
+/// A tree of functions, and what disturbs them while they run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Case {
     /// Where the mutator structure is.
     pub mutator: Placement,
-    /// What disturbs the program. None of it may change what the program sees.
+    /// What disturbs the functions. None of it may change what they see.
     pub stress: BTreeSet<Stress>,
     /// The function that the model calls, with no arguments.
     pub root: Function,
@@ -39,7 +39,7 @@ pub enum Stress {
     Pending,
     /// As `Pending`, and a moving collector runs at every noted location.
     Collection,
-    /// As `Pending`, and each interrupt switches to a second task that runs the same program.
+    /// As `Pending`, and each interrupt switches to a second task that runs the same functions.
     TaskSwitches,
     /// The stack overflows at every poll, and its limit then gives way only as far as it must.
     Overflow,
@@ -217,8 +217,8 @@ impl Call {
 
 impl Case {
     /// The most arguments, values, receivers or words of growth at one place. As a fixnum it
-    /// overflows a byte on both machines.
-    pub const MOST_VALUES: u8 = 160;
+    /// overflows a byte on both architectures.
+    pub const MOST_VALUES: u8 = MOST_VALUES;
     /// The most steps in all of its functions.
     pub const MOST_STEPS: usize = 64;
     /// The most times that loops may repeat any one step.

@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
-use super::convention::{Convention, IN_REGISTERS, Register};
+use super::convention::{Convention, LINK_SLOTS};
+use super::registers::Register;
 use super::state::{Poison, State};
-use super::task::{Task, Transfer, carriers};
+use super::task::{Task, Transfer};
 use super::value::Heap;
 use super::violation::{Place, Violation};
 
@@ -73,12 +74,13 @@ impl Collection<'_> {
 
     /// Handles what is outside the polling function's frame, and gives the end of that frame.
     fn scavenge_poll(&self, state: &mut State, map: &LivenessMap) -> Result<u64, Violation> {
-        state.poison_registers(map.live_registers | map.raw_registers, |_| Poison::Collected);
+        let live = map.live_registers | map.raw_registers | self.convention.registers.always_live();
+        state.poison_registers(live, |_| Poison::Collected);
         self.relocate_registers(state, map.live_registers)?;
         let csp = state.get(Register::CSP);
         let Some(count) = map.outgoing else { return Ok(csp) };
         let base = csp.wrapping_add(self.convention.word.bytes(self.convention.reserved(count)));
-        self.relocate_slots(state, base, IN_REGISTERS.into()..count.into())?;
+        self.relocate_slots(state, base, self.convention.in_registers().into()..count.into())?;
         Ok(base)
     }
 
@@ -89,9 +91,7 @@ impl Collection<'_> {
         end: u64,
         map: &LivenessMap,
     ) -> Result<(), Violation> {
-        // The two slots before the unused one hold OCFP and the return address.
-        let unused = u16::from(IN_REGISTERS) - 1;
-        for slot in (unused..map.raw.start).filter(|slot| !map.live.contains(slot)) {
+        for slot in (LINK_SLOTS.into()..map.raw.start).filter(|slot| !map.live.contains(slot)) {
             state.stack.write(self.convention.slot(base, slot), Poison::Collected.word())?;
         }
         self.relocate_slots(state, base, map.live.start.into()..map.live.end.into())?;
@@ -101,12 +101,12 @@ impl Collection<'_> {
 
     /// Arguments and values in transit are described by the convention itself.
     fn relocate_passed(&self, state: &mut State, base: u64, count: u8) -> Result<(), Violation> {
-        self.relocate_registers(state, carriers(count))?;
-        self.relocate_slots(state, base, IN_REGISTERS.into()..count.into())
+        self.relocate_registers(state, self.convention.registers.carriers(count))?;
+        self.relocate_slots(state, base, self.convention.in_registers().into()..count.into())
     }
 
     fn relocate_registers(&self, state: &mut State, set: u16) -> Result<(), Violation> {
-        for register in (0..16).map(Register).filter(|register| set & register.bit() != 0) {
+        for register in Register::each_in(set) {
             state.set(register, self.relocated(Place::Register(register), state.get(register))?);
         }
         Ok(())

@@ -1,56 +1,9 @@
-//! Register roles and frame layout, for each variant of the convention.
+//! The numbers in which the variants of the convention differ.
 
-use std::fmt;
+use super::registers::{Register, Registers};
 
-/// A general register, by its number in the instruction encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Register(pub u8);
-
-impl Register {
-    /// EAX: the function being called, or its fdefn.
-    pub const LEXENV: Self = Self(0);
-    /// ECX: the number of arguments or values.
-    pub const NARGS: Self = Self(1);
-    /// EBX: the base of the frame that holds returned values.
-    pub const VALS: Self = Self(3);
-    /// ESP.
-    pub const CSP: Self = Self(4);
-    /// EBP.
-    pub const CFP: Self = Self(5);
-    /// EDX, EDI and ESI: the first arguments or values.
-    pub const ARGS: [Self; 3] = [Self(2), Self(7), Self(6)];
-    /// R12, which SBCL reserves. Recent releases keep NIL in it.
-    pub const NIL: Self = Self(12);
-    /// R13, which SBCL reserves for the running thread.
-    pub const THREAD: Self = Self(13);
-
-    /// Its bit in a set of registers.
-    pub const fn bit(self) -> u16 {
-        1 << self.0
-    }
-
-    /// Its name in code of this word size, with the role that the notes give it.
-    pub fn name(self, size: WordSize) -> impl fmt::Display {
-        const LEGACY: [(&str, &str); 8] = [
-            ("AX", "LEXENV"),
-            ("CX", "NARGS"),
-            ("DX", "ARG0"),
-            ("BX", "VALS"),
-            ("SP", "CSP"),
-            ("BP", "CFP"),
-            ("SI", "ARG2"),
-            ("DI", "ARG1"),
-        ];
-        match (LEGACY.get(usize::from(self.0)), size) {
-            (Some((name, role)), WordSize::Four) => format!("E{name} ({role})"),
-            (Some((name, role)), WordSize::Eight) => format!("R{name} ({role})"),
-            (None, _) => format!("R{}", self.0),
-        }
-    }
-}
-
-/// How many arguments or values travel in registers.
-pub(super) const IN_REGISTERS: u8 = Register::ARGS.len() as u8;
+/// Slots 0 and 1 link a frame to its caller: one holds OCFP, and the other the return address.
+pub(super) const LINK_SLOTS: u8 = 2;
 
 /// The bytes in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,15 +25,6 @@ impl WordSize {
     #[inline]
     pub fn truncate(self, word: u64) -> u64 {
         word & u64::MAX >> (64 - 8 * self as u32)
-    }
-
-    /// The word for the integer 1.
-    #[inline]
-    pub fn fixnum_one(self) -> u64 {
-        match self {
-            Self::Four => 4,
-            Self::Eight => 2,
-        }
     }
 }
 
@@ -106,11 +50,15 @@ pub enum Trim {
     ToStackValues,
 }
 
-/// One variant on one machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The rules of one variant on one architecture.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Convention {
-    /// The machine's word.
+    /// The size of a word.
     pub word: WordSize,
+    /// The role of each register.
+    pub registers: Registers,
+    /// The word for the integer 1.
+    pub fixnum_one: u64,
     /// NIL, which is an immediate that depends on the build.
     pub nil: u64,
     /// How many words CFP is below the frame's base.
@@ -134,10 +82,13 @@ pub struct Convention {
 }
 
 impl Convention {
-    /// The rules of `protocol`.
+    /// The rules of `protocol`, with the notes' registers.
     pub fn new(protocol: Protocol, word: WordSize, nil: u64) -> Self {
         let notes = Self {
             word,
+            registers: Registers::default(),
+            // CMUCL's on i386, and SBCL's on x86_64.
+            fixnum_one: if word == WordSize::Four { 4 } else { 2 },
             nil,
             cfp_depth: 0,
             ocfp_slot: 0,
@@ -161,6 +112,33 @@ impl Convention {
                 trim: Trim::ToStackValues,
                 ..notes
             },
+        }
+    }
+
+    /// How many arguments or values travel in registers.
+    #[inline]
+    pub fn in_registers(&self) -> u8 {
+        self.registers.args.len() as u8
+    }
+
+    /// The name of `register`, with its role if it has one: `EDX (ARG0)`.
+    pub fn name(&self, register: Register) -> String {
+        const LEGACY: [&str; 8] = ["AX", "CX", "DX", "BX", "SP", "BP", "SI", "DI"];
+        let name = match (LEGACY.get(usize::from(register.0)), self.word) {
+            (Some(name), WordSize::Four) => format!("E{name}"),
+            (Some(name), WordSize::Eight) => format!("R{name}"),
+            (None, _) => format!("R{}", register.0),
+        };
+        self.registers.role(register).map_or(name.clone(), |role| format!("{name} ({role})"))
+    }
+
+    /// What a reserved register holds: NIL, or a word that stands for the runtime's own pointer.
+    #[inline]
+    pub(super) fn reserved_word(&self, register: Register) -> u64 {
+        if self.registers.nil == Some(register) {
+            self.nil
+        } else {
+            0x7423_ad00 + 16 * u64::from(register.0)
         }
     }
 
@@ -190,7 +168,7 @@ impl Convention {
     /// How many words a caller reserves for `arguments`.
     #[inline]
     pub(super) fn reserved(&self, arguments: u8) -> u8 {
-        if arguments > IN_REGISTERS { arguments } else { self.smallest_frame }
+        if arguments > self.in_registers() { arguments } else { self.smallest_frame }
     }
 
     /// How far past the return address a single value is returned.
@@ -201,6 +179,6 @@ impl Convention {
     /// The word for a count.
     #[inline]
     pub(super) fn fixnum(&self, count: u8) -> u64 {
-        u64::from(count) * self.word.fixnum_one()
+        u64::from(count) * self.fixnum_one
     }
 }

@@ -5,7 +5,7 @@ use super::case::{Arguments, Call, Case, End, Function, Step, Stress, Via};
 /// Counts from here up take the same path through every sequence.
 const MANY: u8 = 5;
 const COUNTS: usize = MANY as usize + 1;
-/// A receiver of each count, and then the three other things that become of values.
+/// What can become of a call's values: a receiver of each count, or one of the three below.
 const USES: usize = COUNTS + 3;
 const SPREAD: usize = COUNTS;
 const HELD: usize = COUNTS + 1;
@@ -15,16 +15,16 @@ impl Case {
     /// Gives `reached` small numbers: for each call, one for how its arguments go, one for how
     /// its values come back, and one for each disturbance that it meets.
     pub fn features(&self, reached: impl FnMut(usize)) {
-        Survey { case: self, reached }.function(&self.root, false);
+        Features { case: self, reached }.function(&self.root, false);
     }
 }
 
-struct Survey<'a, F> {
+struct Features<'a, F> {
     case: &'a Case,
     reached: F,
 }
 
-impl<F: FnMut(usize)> Survey<'_, F> {
+impl<F: FnMut(usize)> Features<'_, F> {
     fn function(&mut self, function: &Function, in_loop: bool) {
         self.steps(&function.body, in_loop);
         match &function.end {
@@ -40,7 +40,7 @@ impl<F: FnMut(usize)> Survey<'_, F> {
     fn steps(&mut self, steps: &[Step], in_loop: bool) {
         for step in steps {
             match step {
-                Step::Receive { values, call } => self.call(call, class(*values), in_loop),
+                Step::Receive { values, call } => self.call(call, capped(*values), in_loop),
                 Step::Grow(_) => {}
                 Step::Loop { body, .. } => self.steps(body, true),
             }
@@ -53,14 +53,14 @@ impl<F: FnMut(usize)> Survey<'_, F> {
         let (via, usage) = ((call.via as usize, Via::ALL.len()), (usage, USES));
         let is_tail = flag(usage.0 == PASSED_ON);
         let is_spread = flag(matches!(call.arguments, Arguments::ValuesOf(_)));
-        let arguments = (class(call.argument_count()), COUNTS);
-        self.mark(0, &[via, arguments, is_spread, is_tail, flag(callee.rest)]);
+        let arguments = (capped(call.argument_count()), COUNTS);
+        self.report(0, &[via, arguments, is_spread, is_tail, flag(callee.rest)]);
         let is_relayed = flag(matches!(callee.end, End::Relay { .. }));
         let has_grown = flag(callee.body.iter().any(|step| matches!(step, Step::Grow(1..))));
-        self.mark(1, &[usage, (class(callee.value_count()), COUNTS), is_relayed, has_grown]);
+        self.report(1, &[usage, (capped(callee.value_count()), COUNTS), is_relayed, has_grown]);
         for &stress in &case.stress {
             let stress = (stress as usize, Stress::ALL.len());
-            self.mark(2, &[stress, via, usage, flag(in_loop), (case.mutator as usize, 2)]);
+            self.report(2, &[stress, via, usage, flag(in_loop), (case.mutator as usize, 2)]);
         }
         if let Arguments::ValuesOf(source) = &call.arguments {
             self.call(source, SPREAD, in_loop);
@@ -68,13 +68,14 @@ impl<F: FnMut(usize)> Survey<'_, F> {
         self.function(callee, in_loop);
     }
 
-    /// Each digit comes with its radix.
-    fn mark(&mut self, family: usize, digits: &[(usize, usize)]) {
+    /// Packs `digits`, each a value with the number of values that it can have, into one number.
+    /// `family`, from 0 to 2, keeps the three sorts of number apart.
+    fn report(&mut self, family: usize, digits: &[(usize, usize)]) {
         let number = digits.iter().fold(0, |number, (digit, radix)| number * radix + digit);
         (self.reached)(number * 3 + family);
     }
 }
 
-fn class(count: u8) -> usize {
+fn capped(count: u8) -> usize {
     count.min(MANY).into()
 }

@@ -12,7 +12,20 @@
 //! # The rules
 //!
 //! A frame's *base* is the caller's stack pointer. Slot `i` is the word `i + 1` words below it.
-//! [`Convention`] has the numbers in which the variants differ.
+//! [`Convention`] has the numbers in which the variants differ, and [`Registers`] says which
+//! register has each role. The table assumes the notes' three argument registers; with more, the
+//! first slot that carries an argument or value moves down to match.
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | CSP, CFP, OCFP | The stack pointer, the frame pointer, and the caller's frame pointer as a frame saves it. |
+//! | Fdefn | The cell through which a function is called by name. |
+//! | Inspection | A stop inside a function, at which its variables are compared with the script. |
+//! | Stationary, non-descriptor and dynamic sections | The parts of a frame, from its base down: Lisp objects, other words, and what is pushed at run time. The first two make the *fixed* frame. |
+//! | Mutator structure | A task's own runtime state, such as its stack limit. |
+//! | Poll | A comparison of CSP with that limit, which finds both an overflow and a pending interrupt. |
+//! | Noted location | An address for which the compiler has recorded what is live. |
+
 //!
 //! | Passage of the notes | Rule |
 //! |---|---|
@@ -55,6 +68,7 @@ mod collector;
 mod convention;
 mod features;
 mod generate;
+mod registers;
 mod script;
 mod shrink;
 mod state;
@@ -65,8 +79,9 @@ mod violation;
 
 pub use case::{Arguments, Call, Case, End, Function, Invalid, Placement, Step, Stress, Via};
 pub use collector::{Collection, LivenessMap};
-pub use convention::{Convention, Protocol, Register, Trim, WordSize};
-pub use script::{Event, Poll, Script};
+pub use convention::{Convention, Protocol, Trim, WordSize};
+pub use registers::{Register, Registers};
+pub use script::{Event, Operation, Poll, Script};
 pub use state::{Poison, Stack, State};
 pub use task::{Arrival, Bounds, Task, World};
 pub use value::{FunctionId, Heap, Role, Value, Values};

@@ -1,10 +1,9 @@
 //! What a case must do: its stops in order, each with the values that must be there.
 //!
-//! This is the meaning of the language. It knows nothing of registers, and is the same for every
-//! variant and machine.
+//! This is the meaning of the language. Of a variant it knows only how many registers carry
+//! arguments, which decides the slots in which variables start.
 
 use super::case::{Arguments, Call, Case, End, Function, Step, Via};
-use super::convention::IN_REGISTERS;
 use super::value::{FunctionId, Role, Value, Values};
 
 /// One thing that must happen.
@@ -15,10 +14,77 @@ pub enum Event {
     /// The running function shows its frame: after its prologue, after each step that binds or
     /// grows, and at the head of each loop.
     Inspection(Inspection),
-    /// The running function returns these values.
-    Return(Values),
+    /// The running function returns these values, in this way.
+    Return(Values, Operation),
     /// The running function polls. It stops only if it has something to report.
     Poll(Poll),
+}
+
+/// What a function does between two stops. A compiler has separate code for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "`name` says what each is")]
+pub enum Operation {
+    #[default]
+    Prologue,
+    RestPrologue,
+    UnnamedCall,
+    NamedCall,
+    LocalCall,
+    TailCall,
+    ValuesCall,
+    TailValuesCall,
+    ReturnSingle,
+    ReturnMultiple,
+    ReturnUnknown,
+    ReceiveOne,
+    ReceiveFew,
+    ReceiveMany,
+    ReceiveUnknown,
+    Grow,
+    Loop,
+}
+
+impl Operation {
+    /// What a report calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Prologue => "a prologue",
+            Self::RestPrologue => "a prologue for any number of arguments",
+            Self::UnnamedCall => "an unnamed call",
+            Self::NamedCall => "a named call",
+            Self::LocalCall => "a local call",
+            Self::TailCall => "a tail call",
+            Self::ValuesCall => "a multiple-value call",
+            Self::TailValuesCall => "a multiple-value tail call",
+            Self::ReturnSingle => "a return of one value",
+            Self::ReturnMultiple => "a return of multiple values",
+            Self::ReturnUnknown => "a return of unknown values",
+            Self::ReceiveOne => "a receiver of at most one value",
+            Self::ReceiveFew => "a receiver of register values",
+            Self::ReceiveMany => "a receiver of stack values",
+            Self::ReceiveUnknown => "a receiver of unknown values",
+            Self::Grow => "the growth of a frame",
+            Self::Loop => "a loop",
+        }
+    }
+}
+
+impl Event {
+    /// What the running function does to bring this event about. A poll is part of what follows it.
+    pub(super) fn operation(&self) -> Option<Operation> {
+        Some(match *self {
+            Self::Entry(entry) => match (entry.is_tail, entry.is_spread, entry.via) {
+                (true, true, _) => Operation::TailValuesCall,
+                (true, false, _) => Operation::TailCall,
+                (false, true, _) => Operation::ValuesCall,
+                (false, false, Via::Unnamed | Via::Closure) => Operation::UnnamedCall,
+                (false, false, Via::Named | Via::NamedClosure) => Operation::NamedCall,
+                (false, false, Via::Local) => Operation::LocalCall,
+            },
+            Self::Inspection(Inspection { after, .. }) | Self::Return(_, after) => after,
+            Self::Poll(_) => return None,
+        })
+    }
 }
 
 /// A transfer of control to a function.
@@ -45,9 +111,11 @@ pub struct Inspection {
     pub function: FunctionId,
     /// The words in its dynamic section.
     pub dynamic: u16,
+    /// What it has just done.
+    after: Operation,
     /// The first slot after its variables.
     pub(super) next_slot: u16,
-    /// Its newest binding, which leads to the others.
+    /// The index of its newest binding. Each binding has the index of the one before.
     newest: Option<u32>,
 }
 
@@ -81,7 +149,7 @@ pub(super) enum Home {
     NonDescriptor,
     /// After this many words of the dynamic section.
     Dynamic(u16),
-    /// As `Dynamic`, for values that wait to be returned, which a program has no way to name.
+    /// As `Dynamic`, for values that wait to be returned, which Lisp source has no way to name.
     Held(u16),
 }
 
@@ -93,11 +161,14 @@ pub struct Script {
     next_function: FunctionId,
     most_passed: u8,
     total_count: u8,
+    in_registers: u8,
 }
 
 impl Script {
-    /// Becomes the script of `case`, which must be valid.
-    pub fn rewrite(&mut self, case: &Case) {
+    /// Becomes the script of `case`, which must be valid, where `in_registers` arguments travel
+    /// in registers.
+    pub fn rewrite(&mut self, case: &Case, in_registers: u8) {
+        self.in_registers = in_registers;
         self.events.clear();
         self.bindings.clear();
         (self.next_function, self.most_passed, self.total_count) = (FunctionId(0), 0, 0);
@@ -130,8 +201,8 @@ impl Script {
         self.most_passed
     }
 
-    /// The wrapping sum of its counts. It differs between neighbouring cases, so it can choose
-    /// what the convention leaves free.
+    /// The wrapping sum of the case's numbers of arguments, values and receivers. It differs
+    /// between neighbours in a sweep, so it can seed what the convention leaves free.
     #[inline]
     pub fn total_count(&self) -> u8 {
         self.total_count
@@ -165,33 +236,40 @@ impl Script {
         if !function.body.is_empty() {
             frame = self.steps(&function.body, frame);
         }
-        let values = match &function.end {
-            End::Return(count) => self.constants(entry.function, Role::Result, *count),
+        let (values, operation) = match &function.end {
+            End::Return(1) => {
+                (self.constants(entry.function, Role::Result, 1), Operation::ReturnSingle)
+            }
+            End::Return(count) => {
+                (self.constants(entry.function, Role::Result, *count), Operation::ReturnMultiple)
+            }
             End::Tail(call) => return self.call(call, frame.dynamic, true),
             End::Relay { call, meanwhile } => {
                 let values = self.call(call, frame.dynamic, false);
                 self.hold(&mut frame, Home::Held, values);
+                frame.after = Operation::ReceiveUnknown;
                 self.events.push(Event::Inspection(frame));
                 self.steps(meanwhile, frame);
-                values
+                (values, Operation::ReturnUnknown)
             }
         };
-        self.events.push(Event::Return(values));
+        self.events.push(Event::Return(values, operation));
         values
     }
 
     #[inline(always)]
     fn prologue(&mut self, function: &Function, entry: Entry) -> Inspection {
         let Entry { function: id, arguments, .. } = entry;
-        let next_slot = IN_REGISTERS.into();
+        let next_slot = self.in_registers.into();
         let mut frame = Inspection { function: id, next_slot, ..Inspection::default() };
         let fixed = if function.rest { Values::default() } else { arguments };
-        self.keep(&mut frame, fixed.skip(IN_REGISTERS), 0);
+        self.keep(&mut frame, fixed.skip(self.in_registers), 0);
         self.keep(&mut frame, id.values(Role::Captured, entry.via.reaches_closure().into()), 0);
-        self.keep(&mut frame, fixed.take(IN_REGISTERS), 0);
+        self.keep(&mut frame, fixed.take(self.in_registers), 0);
         self.keep(&mut frame, id.values(Role::Local, function.locals), 0);
         self.bind(&mut frame, Home::NonDescriptor, id.values(Role::Raw, function.raw), 0);
         if function.rest {
+            frame.after = Operation::RestPrologue;
             self.hold(&mut frame, Home::Dynamic, arguments);
         }
         frame
@@ -204,10 +282,18 @@ impl Script {
                     let values = self.call(call, frame.dynamic, false).take(*wanted);
                     self.total_count = self.total_count.wrapping_add(*wanted);
                     self.keep(&mut frame, values, wanted - values.count);
+                    frame.after = match *wanted {
+                        0 | 1 => Operation::ReceiveOne,
+                        few if few <= self.in_registers => Operation::ReceiveFew,
+                        _ => Operation::ReceiveMany,
+                    };
                 }
-                Step::Grow(words) => frame.dynamic += u16::from(*words),
+                Step::Grow(words) => {
+                    frame.dynamic += u16::from(*words);
+                    frame.after = Operation::Grow;
+                }
                 Step::Loop { times, body } => {
-                    self.repeat(*times, body, frame);
+                    self.repeat(*times, body, Inspection { after: Operation::Loop, ..frame });
                     continue;
                 }
             }
@@ -284,7 +370,7 @@ mod tests {
 
     fn script(root: Function) -> Script {
         let mut script = Script::default();
-        script.rewrite(&Case { root, ..Case::default() });
+        script.rewrite(&Case { root, ..Case::default() }, 3);
         script
     }
 
@@ -292,7 +378,7 @@ mod tests {
     fn a_receiver_pads_with_nil() {
         let body = vec![Step::Receive { values: 5, call: returning(2) }];
         let script = script(Function { body, ..Function::default() });
-        let [.., Event::Inspection(last), Event::Return(_)] = script.events() else { panic!() };
+        let [.., Event::Inspection(last), Event::Return(..)] = script.events() else { panic!() };
         let [binding] = script.bindings(last).collect::<Vec<_>>()[..] else { panic!() };
         assert_eq!((binding.values, binding.nils), (FunctionId(1).values(Role::Result, 2), 3));
     }
@@ -305,7 +391,7 @@ mod tests {
         let transfers: Vec<_> = (script.events().iter())
             .filter_map(|event| match event {
                 Event::Entry(entry) => Some(entry.arguments),
-                Event::Return(values) => Some(*values),
+                Event::Return(values, _) => Some(*values),
                 Event::Inspection(_) | Event::Poll(_) => None,
             })
             .filter(|values| values.count > 0)
@@ -330,7 +416,7 @@ mod tests {
                         assert!(entries.count() <= 1, "{since_poll:?}");
                         since_poll.push(*event);
                     }
-                    Event::Inspection(_) | Event::Return(_) => {}
+                    Event::Inspection(_) | Event::Return(..) => {}
                 }
             }
         }

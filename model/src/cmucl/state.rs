@@ -1,6 +1,7 @@
 //! A halted subject's registers and stack, and the words that overwrite what is free in them.
 
-use super::convention::{Register, WordSize};
+use super::convention::WordSize;
+use super::registers::Register;
 use super::value::{Heap, Value};
 use super::violation::{Place, Rule, Violation};
 
@@ -9,21 +10,21 @@ const DIRECTION_FLAG: u64 = 1 << 10;
 /// Carry, parity, adjust, zero, sign and overflow.
 const ARITHMETIC_FLAGS: u64 = 0x8d5;
 
-/// A word that no correct program reads. It looks like a pointer, and faults if it is followed.
+/// A word that no correct code reads. It looks like a pointer, and faults if it is followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Poison {
     /// What this register held while it was free.
     Scratch(Register),
     /// What a slot held while it was free.
     DeadSlot,
-    /// What the stack held before the program started.
+    /// What the stack held before the root was called.
     Stale,
     /// What the collector left where a liveness map had no entry.
     Collected,
 }
 
 impl Poison {
-    /// The word, to be truncated on a 32-bit machine.
+    /// The word, to be truncated on i386.
     pub const fn word(self) -> u64 {
         let mark = match self {
             Self::Scratch(register) => register.0 as u64,
@@ -49,7 +50,7 @@ pub struct Stack<'a> {
     pub start: u64,
     /// The contents.
     pub bytes: &'a mut [u8],
-    /// The machine's word.
+    /// The size of a word.
     pub word: WordSize,
 }
 
@@ -193,12 +194,12 @@ pub struct State<'a> {
 impl State<'_> {
     #[inline(always)]
     pub(super) fn get(&self, register: Register) -> u64 {
-        self.stack.word.truncate(self.registers[usize::from(register.0)])
+        self.stack.word.truncate(self.registers[usize::from(register.0 % 16)])
     }
 
     #[inline(always)]
     pub(super) fn set(&mut self, register: Register, word: u64) {
-        self.registers[usize::from(register.0)] = word;
+        self.registers[usize::from(register.0 % 16)] = word;
     }
 
     #[inline(always)]
@@ -231,15 +232,11 @@ impl State<'_> {
         *self.flags = (u64::from(others) * (ARITHMETIC_FLAGS & !CARRY_FLAG)) | u64::from(carry);
     }
 
-    /// Poisons every register but those in `live` and those that are always live.
+    /// Poisons every register that is not in the set `live`.
     #[inline(always)]
     pub(super) fn poison_registers(&mut self, live: u16, poison: impl Fn(Register) -> Poison) {
-        const ALWAYS: u16 = Register::CSP.bit()
-            | Register::CFP.bit()
-            | Register::NIL.bit()
-            | Register::THREAD.bit();
         for (word, register) in self.registers.iter_mut().zip((0..16).map(Register)) {
-            if (live | ALWAYS) & register.bit() == 0 {
+            if live & register.bit() == 0 {
                 *word = poison(register).word();
             }
         }

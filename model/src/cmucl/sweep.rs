@@ -7,40 +7,40 @@ use super::case::{Arguments, Call, Case, End, Function, Placement, Step, Stress,
 
 /// Every number of arguments, values and receivers is covered up to this.
 pub const MOST_COUNT: u8 = 32;
-/// Beyond that, those at which a fixnum outgrows a byte, with two small ones to pair them with.
+/// Larger counts: those near which a fixnum outgrows a byte, and two small ones to pair them with.
 pub const LARGE_COUNTS: [u8; 9] = [0, 5, 64, 65, 66, 128, 129, 130, Case::MOST_VALUES];
-/// The most in a case with signals.
+/// The largest count in a case with signals.
 pub const MOST_WITH_SIGNALS: u8 = 10;
-/// The most in a case that stops at its polls: enough for the second value on the stack.
+/// The largest count in a case that stops at its polls: enough for the second value on the stack.
 pub const MOST_WITH_POLLS: u8 = 5;
 
 /// The form of a case. In each, the root receives the values that a leaf returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// It calls the leaf.
+pub enum Shape {
+    /// The root calls the leaf.
     Call(Via),
-    /// It calls a function that tail-calls the leaf.
+    /// The root calls a function that tail-calls the leaf.
     Tail(Via),
-    /// It calls a leaf that takes any number of arguments.
+    /// The root calls a leaf that takes any number of arguments.
     Rest,
-    /// It passes the values of another function to the leaf.
+    /// The root passes the values of another function to the leaf.
     Spread,
-    /// It calls a function that does so in a tail call.
+    /// The root calls a function that tail-calls the leaf with the values of another.
     TailSpread,
-    /// It calls a function that holds the leaf's values and returns them.
+    /// The root calls a function that holds the leaf's values and returns them.
     Relay,
-    /// It calls the leaf twice from a loop that also grows the stack.
+    /// The root calls the leaf twice from a loop that also grows the stack.
     Loop,
 }
 
-impl Kind {
-    /// Every kind.
+impl Shape {
+    /// Every shape.
     pub fn all() -> impl Iterator<Item = Self> {
         let others = [Self::Rest, Self::Spread, Self::TailSpread, Self::Relay, Self::Loop];
         Via::ALL.map(Self::Call).into_iter().chain(Via::ALL.map(Self::Tail)).chain(others)
     }
 
-    /// What a report calls the cases of this kind.
+    /// What a report calls the cases of this shape.
     pub fn name(self) -> &'static str {
         match self {
             Self::Call(_) => "the plain call",
@@ -53,7 +53,7 @@ impl Kind {
         }
     }
 
-    /// The root of a case of this kind. Each function keeps `kept` locals and raw words.
+    /// The root of a case of this shape. Each function keeps `kept` locals and raw words.
     fn root(self, arguments: u8, kept: u8) -> Function {
         let function = |end| Function { locals: kept, raw: kept, end, ..Function::default() };
         let to = |callee| Call { callee, ..Call::default() };
@@ -82,11 +82,12 @@ impl Kind {
     }
 }
 
-/// The cases of one kind and one number of arguments, under the same conditions.
+/// The cases of one shape and one number of arguments, under the same conditions: every number of
+/// values against every number of receivers. A sweep runs each grid as one batch.
 #[derive(Clone, Debug)]
-pub struct Batch {
-    /// Their kind.
-    pub kind: Kind,
+pub struct Grid {
+    /// Their shape.
+    pub shape: Shape,
     /// Their number of arguments.
     pub arguments: u8,
     /// The case with no values and no receivers.
@@ -95,17 +96,17 @@ pub struct Batch {
     counts: Vec<u8>,
 }
 
-impl Batch {
-    /// The batches of `kind` that cover every combination of `counts`.
+impl Grid {
+    /// The grids of `shape` that cover every combination of `counts`.
     pub fn covering(
-        kind: Kind,
+        shape: Shape,
         counts: &[u8],
         conditions: &Conditions,
     ) -> impl Iterator<Item = Self> {
         counts.iter().map(move |&arguments| {
             let Conditions { mutator, stress, kept } = conditions.clone();
-            let first = Case { mutator, stress, root: kind.root(arguments, kept) };
-            Self { kind, arguments, first, counts: counts.into() }
+            let first = Case { mutator, stress, root: shape.root(arguments, kept) };
+            Self { shape, arguments, first, counts: counts.into() }
         })
     }
 
@@ -124,7 +125,7 @@ impl Batch {
         self.visit_with(None, None, visit)
     }
 
-    /// Visits those with this number of values and this number of receivers, where one is given.
+    /// Visits the cases with this number of values and this number of receivers, where one is given.
     pub fn visit_with(
         &self,
         values: Option<u8>,
@@ -146,7 +147,7 @@ impl Batch {
     }
 }
 
-/// What the cases of a batch have in common besides their kind.
+/// What the cases of a grid have in common besides their shape.
 #[derive(Clone, Debug, Default)]
 pub struct Conditions {
     /// Where the mutator structure is.
@@ -161,7 +162,7 @@ pub struct Conditions {
 #[derive(Clone, Debug, Default)]
 pub struct Space {
     /// Its cases.
-    pub batches: Vec<Batch>,
+    pub grids: Vec<Grid>,
     /// What they are, a sentence each.
     pub covers: Vec<String>,
 }
@@ -180,41 +181,42 @@ impl Space {
             (up_to(MOST_WITH_POLLS), Computed, &[Collection, TaskSwitches]),
             (LARGE_COUNTS.into(), Computed, &[]),
         ];
-        let mut batches = Vec::new();
+        let mut grids = Vec::new();
         for (counts, mutator, stress) in regimes {
             let conditions =
                 Conditions { mutator, stress: stress.iter().copied().collect(), kept: 1 };
-            batches
-                .extend(Kind::all().flat_map(|kind| Batch::covering(kind, &counts, &conditions)));
+            grids
+                .extend(Shape::all().flat_map(|shape| Grid::covering(shape, &counts, &conditions)));
         }
-        let mut covers = describe_counts(Kind::all().count(), Kind::all().count());
+        let mut covers = describe_counts(Shape::all().count(), Shape::all().count());
         covers.push(format!(
             "0 to {MOST_WITH_POLLS} of each with overflows, pending interrupts, collections and task switches"
         ));
         covers.push(format!("a few larger counts, up to {}", Case::MOST_VALUES));
-        Self { batches, covers }
+        Self { grids, covers }
     }
 
     /// For a real compiler, whose code has no polls, and whose loops and local calls are its own
     /// affair. Closures would double the functions to compile, so they get only the small counts.
     pub fn full_calls() -> Self {
-        let via = |kind| match kind {
-            Kind::Call(via) | Kind::Tail(via) => via,
+        let via = |shape| match shape {
+            Shape::Call(via) | Shape::Tail(via) => via,
             _ => Via::Unnamed,
         };
         let full =
-            Vec::from_iter(Kind::all().filter(|&it| it != Kind::Loop && via(it) != Via::Local));
+            Vec::from_iter(Shape::all().filter(|&it| it != Shape::Loop && via(it) != Via::Local));
         let plain = Vec::from_iter(full.iter().copied().filter(|&it| !via(it).reaches_closure()));
         let signalled = Conditions { stress: [Stress::Signals].into(), ..Conditions::default() };
-        let mut batches = Vec::new();
+        let mut grids = Vec::new();
         for (kinds, counts, conditions) in [
             (&full, up_to(MOST_WITH_SIGNALS), signalled),
             (&plain, up_to(MOST_COUNT), Conditions::default()),
         ] {
-            batches
-                .extend(kinds.iter().flat_map(|&kind| Batch::covering(kind, &counts, &conditions)));
+            grids.extend(
+                kinds.iter().flat_map(|&shape| Grid::covering(shape, &counts, &conditions)),
+            );
         }
-        Self { batches, covers: describe_counts(plain.len(), full.len()) }
+        Self { grids, covers: describe_counts(plain.len(), full.len()) }
     }
 }
 
@@ -237,7 +239,7 @@ fn receiver(steps: &mut [Step]) -> (&mut u8, &mut Call) {
     match steps.last_mut() {
         Some(Step::Receive { values, call }) => (values, call),
         Some(Step::Loop { body, .. }) => receiver(body),
-        _ => unreachable!("the body of every kind ends in a receiver"),
+        _ => unreachable!("the body of every shape ends in a receiver"),
     }
 }
 
@@ -253,16 +255,16 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::cmucl::{Event, Script};
+    use crate::cmucl::script::{Event, Script};
 
     #[test]
-    fn each_kind_has_every_combination_once() {
-        for kind in Kind::all() {
+    fn each_shape_has_every_combination_once() {
+        for shape in Shape::all() {
             let (mut seen, mut script) = (HashSet::new(), Script::default());
-            for batch in Batch::covering(kind, &up_to(4), &Conditions::default()) {
-                let _ = batch.visit(|case| {
+            for grid in Grid::covering(shape, &up_to(4), &Conditions::default()) {
+                let _ = grid.visit(|case| {
                     assert_eq!(case.validate(), Ok(()));
-                    script.rewrite(case);
+                    script.rewrite(case, 3);
                     let arguments = script.events().iter().rev().find_map(|event| match event {
                         Event::Entry(entry) => Some(entry.arguments.count),
                         _ => None,
@@ -273,7 +275,7 @@ mod tests {
                     ControlFlow::Continue(())
                 });
             }
-            assert_eq!(seen.len(), 125, "{kind:?}");
+            assert_eq!(seen.len(), 125, "{shape:?}");
         }
     }
 }

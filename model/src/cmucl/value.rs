@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use super::case::Case;
 use super::convention::WordSize;
+
+/// See [`Case::MOST_VALUES`](super::Case::MOST_VALUES).
+pub(super) const MOST_VALUES: u8 = 160;
 
 /// A function's number. The root is 0, and the others follow in the order of their first call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,7 +20,7 @@ impl FunctionId {
         std::mem::replace(self, Self(self.0 + 1))
     }
 
-    /// Its constants in `role`, as far as `count`.
+    /// The first `count` of the constants that this function has in `role`.
     #[inline]
     pub fn values(self, role: Role, count: u8) -> Values {
         let first = u16::from(self.0) * Value::PER_FUNCTION + role.first();
@@ -29,15 +31,15 @@ impl FunctionId {
 /// What a constant is to the function that it is named after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Its caller passes it.
+    /// The function's caller passes the constant.
     Argument,
-    /// It returns it.
+    /// The function returns the constant.
     Result,
-    /// It keeps it in its frame.
+    /// The function keeps the constant in its frame.
     Local,
-    /// Its closure holds it.
+    /// The function's closure holds the constant.
     Captured,
-    /// It keeps these bits in its non-descriptor section, where no collector may change them.
+    /// The function keeps these bits in its non-descriptor section, where no collector may change them.
     Raw,
 }
 
@@ -49,7 +51,7 @@ impl Role {
     /// How many constants a function can have in this role.
     pub const fn capacity(self) -> u8 {
         match self {
-            Self::Argument | Self::Result => Case::MOST_VALUES,
+            Self::Argument | Self::Result => MOST_VALUES,
             Self::Local | Self::Raw => 16,
             Self::Captured => 1,
         }

@@ -1,6 +1,6 @@
 //! The ways in which a subject can break the convention.
 
-use super::convention::Register;
+use super::registers::Register;
 use super::script::{Event, Poll};
 use super::value::FunctionId;
 
@@ -9,7 +9,7 @@ use super::value::FunctionId;
 pub enum Violation {
     /// Control reached the wrong stop.
     WrongStop {
-        /// The stop that was due, unless the program should have finished.
+        /// The stop that was due, unless the root should have finished.
         expected: Option<Event>,
         /// The one reached.
         found: Stop,
@@ -92,7 +92,7 @@ pub enum Place {
     InstructionPointer,
     /// The limit that polls check.
     Limit,
-    /// The copy from which that is restored after an interrupt.
+    /// The copy from which the limit is restored after an interrupt.
     SavedLimit,
 }
 

@@ -1,11 +1,8 @@
-//! The built-in subjects: each protocol on each machine, and one subject for each fault.
+//! The built-in subjects: each protocol on each architecture, and one subject for each fault.
 
-use anyhow::{Context, Result};
+use callcheck_model::cmucl::{self as model, Convention, WordSize};
 use callcheck_native::emit::cmucl::{Fault, Protocol, Variant};
 use callcheck_native::host::cpu::Mode;
-
-use super::Calls;
-use crate::subject::Selection;
 
 const CLEAN: [(&str, Protocol, Mode); 6] = [
     ("cmucl-i386", Protocol::Notes, Mode::Compatibility),
@@ -16,7 +13,7 @@ const CLEAN: [(&str, Protocol, Mode); 6] = [
     ("cmucl-carry-x86_64", Protocol::Carry, Mode::Long),
 ];
 
-/// The literal readings of the notes, from E1 on. They run on the machine that the notes are for.
+/// The literal readings of the notes, from E1 on. They run on i386, which the notes are for.
 const ERRATA: [Fault; 11] = [
     Fault::ComparesVals,
     Fault::PositiveOffsets,
@@ -62,11 +59,12 @@ pub(super) fn erratum(fault: Fault) -> Option<String> {
     ERRATA.iter().position(|&it| it == fault).map(|index| format!("E{}", index + 1))
 }
 
-fn variants() -> impl Iterator<Item = (String, Variant)> {
+/// Each built-in subject's name and code.
+pub(super) fn variants() -> impl Iterator<Item = (String, Variant)> {
     let variant = |protocol, mode, fault| {
         // Any word would do. These are CMUCL 21d's and SBCL 2.2.9's.
         let nil = if mode == Mode::Compatibility { 0x2800_000b } else { 0x5000_0117 };
-        Variant { protocol, mode, nil, fault }
+        Variant { fault, ..Variant::new(protocol, mode, nil) }
     };
     let clean = CLEAN.map(|(name, protocol, mode)| (name.into(), variant(protocol, mode, None)));
     let errata = ERRATA.into_iter().zip(1..).map(move |(fault, number)| {
@@ -77,12 +75,22 @@ fn variants() -> impl Iterator<Item = (String, Variant)> {
     clean.into_iter().chain(errata).chain(mistakes)
 }
 
-impl Calls {
-    /// The built-in subject with one of the [`builtin_names`].
-    pub fn builtin(name: &str) -> Result<Self> {
-        let (name, variant) = variants()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name))
-            .with_context(|| format!("no built-in subject of cmucl-calls is named {name}"))?;
-        Self::new(name.clone(), Selection::Builtin(name), variant)
+/// The rules by which a built-in subject is judged. They have the model's own registers and tags.
+///
+/// Three errata misread the interface between caller and callee. Each is judged by the rule that
+/// it assumes, so that it fails by its consequences and not for differing from the model.
+pub(super) fn rules(variant: &Variant) -> Convention {
+    let protocol = match variant.protocol {
+        Protocol::Notes => model::Protocol::Notes,
+        Protocol::Shipped => model::Protocol::Shipped,
+        Protocol::Carry => model::Protocol::Carry,
+    };
+    let word = if variant.mode == Mode::Long { WordSize::Eight } else { WordSize::Four };
+    let convention = Convention::new(protocol, word, variant.nil);
+    match variant.fault {
+        Some(Fault::CfpPointsAtOcfp) => Convention { cfp_depth: 1, ..convention },
+        Some(Fault::NoNilPadding) => Convention { pads_with_nil: false, ..convention },
+        Some(Fault::ZeroLimit) => Convention { forces_polls_with_zero: true, ..convention },
+        _ => convention,
     }
 }

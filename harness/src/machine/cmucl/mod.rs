@@ -4,12 +4,13 @@
 //! executor runs them from halt to halt, and has the model judge each.
 
 mod builtin;
+mod calls;
 mod describe;
 mod executor;
 mod lift;
-mod machine;
 mod parts;
-mod program;
+mod symptom;
+mod translation;
 mod window;
 
 use anyhow::Result;
@@ -18,9 +19,9 @@ pub use callcheck_model::cmucl::Case;
 use crate::machine::Isolated;
 use crate::subject::{self, Selection, Subjects};
 pub use builtin::{builtin_names, default_names};
+pub use calls::Calls;
 pub use executor::Executor;
 pub use lift::LiftedLisp;
-pub use machine::Calls;
 
 impl subject::Case for Case {
     const CONVENTION: &'static str = "cmucl-calls";

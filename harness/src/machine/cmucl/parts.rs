@@ -9,19 +9,20 @@ use std::iter::successors;
 use std::ops::{ControlFlow, Range};
 
 use anyhow::Result;
-use callcheck_model::cmucl::sweep::Kind;
+use callcheck_model::cmucl::sweep::Shape;
 use callcheck_model::cmucl::{Case, Placement, Via};
 use callcheck_native::disassembly::Disassembler;
 use callcheck_native::emit::cmucl::Sequence::{self, *};
 use callcheck_native::mutation::Mutant;
 use callcheck_native::symbolic::{Contract, Live, Reason};
 
-use super::{Calls, Executor};
+use super::calls::Calls;
+use super::executor::Executor;
 use crate::machine::mutate::{Mutable, Part};
 
-/// One function in the cases of one kind, or else the runtime that those cases use.
+/// One function in the cases of one shape, or else the runtime that those cases use.
 struct Specimen {
-    kind: Kind,
+    shape: Shape,
     mutator: Placement,
     /// The arguments, values and receivers of the cases. `None` is any number.
     counts: [Option<u8>; 3],
@@ -30,7 +31,7 @@ struct Specimen {
     sequences: &'static [Sequence],
 }
 
-const PLAIN: Kind = Kind::Call(Via::Unnamed);
+const PLAIN: Shape = Shape::Call(Via::Unnamed);
 const ANY: Option<u8> = None;
 const ROUTINES: &[Sequence] = &[RequestInterrupt, ServePoll, ExtendStack, SwitchTask];
 
@@ -39,37 +40,37 @@ const ROUTINES: &[Sequence] = &[RequestInterrupt, ServePoll, ExtendStack, Switch
 const SPECIMENS: &[Specimen] = &[
     function(0, PLAIN, [Some(5), ANY, Some(5)], &[Poll, UnnamedCall, ReceiveMany]),
     function(0, PLAIN, [Some(0), ANY, Some(1)], &[UnnamedCall, ReceiveOne]),
-    function(0, Kind::Call(Via::Named), [Some(2), ANY, Some(3)], &[NamedCall, ReceiveFew]),
-    function(0, Kind::Call(Via::Local), [Some(4), ANY, Some(2)], &[LocalCall, Poll, ReceiveFew]),
-    function(1, Kind::Call(Via::Closure), [Some(5), Some(1), ANY], &[Prologue, ReturnSingle]),
+    function(0, Shape::Call(Via::Named), [Some(2), ANY, Some(3)], &[NamedCall, ReceiveFew]),
+    function(0, Shape::Call(Via::Local), [Some(4), ANY, Some(2)], &[LocalCall, Poll, ReceiveFew]),
+    function(1, Shape::Call(Via::Closure), [Some(5), Some(1), ANY], &[Prologue, ReturnSingle]),
     function(1, PLAIN, [Some(0), Some(0), ANY], &[ReturnMultiple]),
     function(1, PLAIN, [Some(0), Some(2), ANY], &[ReturnMultiple]),
     function(1, PLAIN, [Some(0), Some(5), ANY], &[ReturnMultiple]),
-    function(1, Kind::Tail(Via::Named), [Some(5), ANY, Some(5)], &[TailCall]),
-    function(1, Kind::Tail(Via::Local), [Some(1), ANY, Some(5)], &[TailCall]),
-    function(2, Kind::Tail(Via::Unnamed), [Some(0), Some(5), ANY], &[Prologue]),
-    function(1, Kind::Rest, [ANY, Some(0), Some(0)], &[RestPrologue]),
-    function(0, Kind::Spread, [ANY, Some(0), Some(0)], &[ValuesCall]),
-    function(1, Kind::TailSpread, [ANY, Some(0), Some(0)], &[TailValuesCall]),
-    function(1, Kind::Relay, [Some(0), ANY, ANY], &[ReceiveUnknown, ReturnUnknown]),
-    function(0, Kind::Loop, [Some(2), Some(0), Some(0)], &[Grow, Poll]),
+    function(1, Shape::Tail(Via::Named), [Some(5), ANY, Some(5)], &[TailCall]),
+    function(1, Shape::Tail(Via::Local), [Some(1), ANY, Some(5)], &[TailCall]),
+    function(2, Shape::Tail(Via::Unnamed), [Some(0), Some(5), ANY], &[Prologue]),
+    function(1, Shape::Rest, [ANY, Some(0), Some(0)], &[RestPrologue]),
+    function(0, Shape::Spread, [ANY, Some(0), Some(0)], &[ValuesCall]),
+    function(1, Shape::TailSpread, [ANY, Some(0), Some(0)], &[TailValuesCall]),
+    function(1, Shape::Relay, [Some(0), ANY, ANY], &[ReceiveUnknown, ReturnUnknown]),
+    function(0, Shape::Loop, [Some(2), Some(0), Some(0)], &[Grow, Poll]),
     Specimen { mutator: Placement::Static, ..function(0, PLAIN, [Some(0), Some(0), Some(0)], &[Poll]) },
-    runtime(Kind::Call(Via::NamedClosure), Placement::Computed, &[ClosureTrampoline]),
-    runtime(Kind::Loop, Placement::Static, ROUTINES),
-    runtime(Kind::Loop, Placement::Computed, ROUTINES),
+    runtime(Shape::Call(Via::NamedClosure), Placement::Computed, &[ClosureTrampoline]),
+    runtime(Shape::Loop, Placement::Static, ROUTINES),
+    runtime(Shape::Loop, Placement::Computed, ROUTINES),
 ];
 
 const fn function(
     number: usize,
-    kind: Kind,
+    shape: Shape,
     counts: [Option<u8>; 3],
     sequences: &'static [Sequence],
 ) -> Specimen {
-    Specimen { kind, mutator: Placement::Computed, counts, function: Some(number), sequences }
+    Specimen { shape, mutator: Placement::Computed, counts, function: Some(number), sequences }
 }
 
-const fn runtime(kind: Kind, mutator: Placement, sequences: &'static [Sequence]) -> Specimen {
-    Specimen { kind, mutator, counts: [ANY, Some(0), Some(0)], function: None, sequences }
+const fn runtime(shape: Shape, mutator: Placement, sequences: &'static [Sequence]) -> Specimen {
+    Specimen { shape, mutator, counts: [ANY, Some(0), Some(0)], function: None, sequences }
 }
 
 impl Calls {
@@ -91,7 +92,7 @@ impl Mutable for Calls {
             let image = &executor.image;
             let extents: Vec<Range<u64>> = match specimen.function {
                 Some(number) => vec![image.extent(executor.code[number].address)],
-                None => image.runtime_extents(executor.program.mutator()),
+                None => image.runtime_extents(executor.translation.mutator()),
             };
             let (code, listing) = (image.disassembler(), image.listing());
             let (mut sequences, mut targets) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
@@ -113,7 +114,8 @@ impl Mutable for Calls {
                 let routine = BTreeSet::from_iter(routine);
                 let is_entered = |&at: &u64| listing.note_at(at).is_some() || targets.contains(&at);
                 let entries = routine.iter().copied().filter(is_entered).map(|it| (it, None));
-                // All is live for the prover of blocks. `excuse` knows better.
+                // The general prover is told that every register is live. `excuse` below proves more,
+                // as it knows what each transfer needs.
                 let live = Box::new(|_| {
                     Vec::from_iter((0..16).map(|it| Live::gpr(it, 64)).chain([Live::FLAGS]))
                 });
@@ -138,14 +140,15 @@ impl Mutable for Calls {
         key: usize,
         mut visit: impl FnMut(&Case) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let Specimen { kind, mutator, counts: [arguments, values, receivers], .. } = SPECIMENS[key];
-        let batches = self.space.batches.iter().filter(|batch| {
-            batch.kind == kind
-                && batch.mutator() == mutator
-                && arguments.is_none_or(|it| it == batch.arguments)
+        let Specimen { shape, mutator, counts: [arguments, values, receivers], .. } =
+            SPECIMENS[key];
+        let grids = self.space.grids.iter().filter(|grid| {
+            grid.shape == shape
+                && grid.mutator() == mutator
+                && arguments.is_none_or(|it| it == grid.arguments)
         });
-        // Later batches are the quicker.
-        batches.rev().try_for_each(|batch| batch.visit_with(values, receivers, &mut visit))
+        // Later grids are the quicker.
+        grids.rev().try_for_each(|grid| grid.visit_with(values, receivers, &mut visit))
     }
 
     fn excuse(&self, executor: &mut Executor, key: usize, mutant: &Mutant) -> Option<Reason> {
@@ -154,7 +157,7 @@ impl Mutable for Calls {
         let paths = paths.unwrap_or_else(|| {
             self.load(executor, key);
             let function =
-                SPECIMENS[key].function.map(|it| &executor.program.functions()[it].definition);
+                SPECIMENS[key].function.map(|it| &executor.translation.functions()[it].definition);
             executor.image.paths(function, Case::MOST_VALUES)
         });
         let is_equivalent = executor.image.is_equivalent(&paths, mutant);

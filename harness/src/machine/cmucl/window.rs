@@ -8,6 +8,14 @@ use callcheck_native::host::cpu::interrupt::Method;
 
 use super::executor::{Breach, Executor};
 
+/// A run of the linked functions that did not agree with the model.
+#[derive(Clone, Copy)]
+pub(super) struct FailedRun {
+    pub breach: Breach,
+    /// If it fails only with signals, the first boundary at which one does harm.
+    pub exposed_at: Option<usize>,
+}
+
 impl Executor {
     /// Runs `case` with a signal at each of these boundaries, and traces it.
     pub(super) fn run_with_signals(
@@ -19,6 +27,12 @@ impl Executor {
         let trace = self.signals.take().map(|signals| signals.trace).unwrap_or_default();
         self.signals = Some(Signals { at, method, trace });
         self.run(case)
+    }
+
+    /// The address of each instruction that `case` runs when no signal comes.
+    pub(super) fn undisturbed_trace(&mut self, case: &Case, method: Method) -> Vec<u64> {
+        self.run_with_signals(case, 0..0, method).ok();
+        self.trace().to_vec()
     }
 
     /// The instruction after each boundary of the last run with signals.

@@ -21,8 +21,8 @@ const SBCL_OPTIONS: &[&str] = &[
     "--disable-debugger",
     "--noprint",
 ];
-/// Makes CMUCL answer as SBCL answers `--version`.
-const INTRODUCE_YOURSELF: &str = "(progn (format t \"~%~a ~a~%\" (lisp-implementation-type) \
+/// `--version` would not do: from 21e on, CMUCL answers it with a bare version and exits.
+const INTRODUCE_YOURSELF: &str = "(progn (format t \"~%callcheck: ~a ~a~%\" (lisp-implementation-type) \
     (lisp-implementation-version)) (finish-output))\n";
 const LONGEST_INTRODUCTION: usize = 50;
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -58,8 +58,8 @@ impl Compiler {
     /// Asks `program` which Lisp it is.
     pub fn identify(program: &Path) -> Result<Self> {
         let located = child::locate(program)?;
-        // SBCL answers the first option and exits. CMUCL warns of it and reads its input.
-        let mut lisp = Process::start(&located, &[&["--version"], CMUCL_OPTIONS].concat())?;
+        // SBCL leaves the options after its own to the user's code. CMUCL warns of SBCL's.
+        let mut lisp = Process::start(&located, &[SBCL_OPTIONS, CMUCL_OPTIONS].concat())?;
         lisp.send(INTRODUCE_YOURSELF.to_owned());
         let mut first_line = None;
         for _ in 0..LONGEST_INTRODUCTION {
@@ -135,16 +135,28 @@ impl DerefMut for Process {
     }
 }
 
-/// Reads `SBCL 2.2.9.debian` or `CMU Common Lisp Debian build (21D Unicode)`.
+/// Reads the answer to [`INTRODUCE_YOURSELF`]. Whoever builds a Lisp can give it any version, so
+/// one that names no release is kept whole, as far as it can be part of a file name.
 fn introduction(line: &str) -> Option<(Dialect, String)> {
-    let (dialect, version) = if let Some(rest) = line.strip_prefix("SBCL ") {
-        let release = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
-        (Dialect::Sbcl, release.trim_end_matches('.'))
+    let answer = line.strip_prefix("callcheck: ")?;
+    let (dialect, version, release) = if let Some(version) = answer.strip_prefix("SBCL ") {
+        // `2.2.9.debian`, or from git `2.4.5.12-9f1e2c3-WIP` or `2.4.5.topic.3-9f1e2c3`.
+        let digits = version.split(|c: char| !c.is_ascii_digit() && c != '.').next();
+        (
+            Dialect::Sbcl,
+            version,
+            digits.map(|it| it.trim_matches('.')).filter(|it| it.contains('.')),
+        )
     } else {
-        let (_, release) = line.strip_prefix("CMU Common Lisp ")?.rsplit_once('(')?;
-        (Dialect::Cmucl, release.split(|c: char| !c.is_ascii_alphanumeric()).next()?)
+        // `snapshot-2023-08 (21E Unicode)`. The parentheses hold the version of the fasl format,
+        // which is the release's.
+        let version = answer.strip_prefix("CMU Common Lisp ")?;
+        let fasl = version.rsplit_once('(').and_then(|(_, it)| it.split([' ', ')']).next());
+        (Dialect::Cmucl, version, fasl)
     };
-    (!version.is_empty()).then(|| (dialect, version.to_ascii_lowercase()))
+    let words = release.unwrap_or(version).split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+    let name = Vec::from_iter(words.filter(|it| !it.is_empty())).join("-").to_ascii_lowercase();
+    Some((dialect, if name.is_empty() { "unknown".into() } else { name }))
 }
 
 #[cfg(test)]
@@ -156,10 +168,18 @@ mod tests {
         for (line, dialect, version) in [
             ("SBCL 2.2.9.debian", Dialect::Sbcl, "2.2.9"),
             ("SBCL 2.4.5.12-9f1e2c3", Dialect::Sbcl, "2.4.5.12"),
+            ("SBCL 2.4.5.topic.3-9f1e2c3-WIP", Dialect::Sbcl, "2.4.5"),
+            ("SBCL 9f1e2c3", Dialect::Sbcl, "9f1e2c3"),
+            ("SBCL git/My Build", Dialect::Sbcl, "git-my-build"),
+            ("SBCL ", Dialect::Sbcl, "unknown"),
+            ("CMU Common Lisp 21e (21E Unicode)", Dialect::Cmucl, "21e"),
             ("CMU Common Lisp Debian build  (21D Unicode)", Dialect::Cmucl, "21d"),
             ("CMU Common Lisp snapshot-2023-08 (21E)", Dialect::Cmucl, "21e"),
         ] {
-            assert_eq!(introduction(line), Some((dialect, version.to_owned())));
+            assert_eq!(
+                introduction(&format!("callcheck: {line}")),
+                Some((dialect, version.to_owned()))
+            );
         }
         assert_eq!(introduction("SBCL is free software"), None);
     }

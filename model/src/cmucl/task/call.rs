@@ -1,37 +1,12 @@
 //! The frame and registers during a call transfer.
 
-use super::{CALLERS_SERIES, CALLERS_WORDS, ROOTS_OCFP, THREAD};
-use super::{Frame, Task, Transfer, World, carriers};
-use crate::cmucl::case::Via;
-use crate::cmucl::convention::{IN_REGISTERS, Register};
+use super::{Arrival, Frame, Task, Transfer, World};
+use super::{CALLERS_SERIES, CALLERS_WORDS, ROOTS_OCFP};
+use crate::cmucl::convention::LINK_SLOTS;
+use crate::cmucl::registers::Register;
 use crate::cmucl::script::{Entry, Event};
 use crate::cmucl::state::State;
-use crate::cmucl::value::FunctionId;
 use crate::cmucl::violation::{Rule, Stop, Violation};
-
-/// A function that control has reached, with the objects that the runtime has made for it.
-#[derive(Clone, Copy, Debug)]
-pub struct Arrival {
-    /// The function.
-    pub function: FunctionId,
-    /// Its plain function object.
-    pub object: u64,
-    /// Its closure.
-    pub closure: u64,
-    /// The fdefn that is bound to its plain function object.
-    pub fdefn: u64,
-}
-
-impl Arrival {
-    fn lexenv(&self, via: Via) -> Option<u64> {
-        match via {
-            Via::Unnamed => Some(self.object),
-            Via::Named => Some(self.fdefn),
-            Via::Closure | Via::NamedClosure => Some(self.closure),
-            Via::Local => None,
-        }
-    }
-}
 
 impl Task {
     /// Plays the root's caller, which leaves `state` ready to be judged by [`Self::entered`].
@@ -50,12 +25,13 @@ impl Task {
         state.stack.write(convention.slot(self.top, convention.ocfp_slot), ROOTS_OCFP)?;
         state.stack.write(csp, world.landing(0))?;
         *state.flags = 0;
-        state.set(Register::LEXENV, root.object);
-        state.set(Register::NARGS, convention.fixnum(0));
+        state.set(convention.registers.lexenv, root.object);
+        state.set(convention.registers.nargs, convention.fixnum(0));
         state.set(Register::CSP, csp);
-        state.set(Register::CFP, convention.cfp(self.top));
-        state.set(Register::NIL, convention.nil);
-        state.set(Register::THREAD, THREAD);
+        state.set(convention.registers.cfp, convention.cfp(self.top));
+        for register in Register::each_in(convention.registers.reserved) {
+            state.set(register, convention.reserved_word(register));
+        }
         Ok(())
     }
 
@@ -78,11 +54,11 @@ impl Task {
         let (convention, count) = (world.convention, entry.arguments.count);
         let frame = self.expect_new_frame(world, state, &entry)?;
         world.expect_passed(state, Rule::Argument, frame.base, entry.arguments)?;
-        let mut live = carriers(count);
+        let mut live = convention.registers.carriers(count);
         if let Some(lexenv) = arrival.lexenv(entry.via) {
-            state.expect(Rule::Callee, Register::LEXENV, lexenv)?;
-            state.expect(Rule::Count, Register::NARGS, convention.fixnum(count))?;
-            live |= Register::LEXENV.bit() | Register::NARGS.bit();
+            state.expect(Rule::Callee, convention.registers.lexenv, lexenv)?;
+            state.expect(Rule::Count, convention.registers.nargs, convention.fixnum(count))?;
+            live |= convention.registers.lexenv.bit() | convention.registers.nargs.bit();
         }
         let csp = state.get(Register::CSP);
         let before_transfer = csp.wrapping_add(convention.word.bytes(1u8));
@@ -90,10 +66,10 @@ impl Task {
 
         let slot = |index: u8| convention.slot(frame.base, index);
         state.poison_slot(slot(convention.return_slot))?;
-        state.poison_slot(slot(IN_REGISTERS - 1))?;
-        state.poison_slots(slot(count.max(IN_REGISTERS)), before_transfer)?;
+        world.poison_unused_slots(state, frame.base, LINK_SLOTS)?;
+        state.poison_slots(slot(count.max(convention.in_registers())), before_transfer)?;
         state.stack.write(csp, world.landing(self.frames.len()))?;
-        self.free_the_rest(state, live, count, None);
+        self.free_the_rest(world, state, live, count, None);
         self.frames.push(frame);
         self.arriving = None;
         self.transfer = Transfer::Call(count);
@@ -117,7 +93,7 @@ impl Task {
             }
         };
         self.arriving = Some(base);
-        state.expect(Rule::FramePointer, Register::CFP, convention.cfp(base))?;
+        world.expect_cfp(state, convention.cfp(base))?;
         let ocfp_slot = convention.slot(base, convention.ocfp_slot);
         state.stack.expect(Rule::SavedFramePointer, ocfp_slot, ocfp)?;
 

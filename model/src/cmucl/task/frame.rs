@@ -1,19 +1,20 @@
 //! The frame of a running function.
 
 use super::{Task, Transfer, World};
-use crate::cmucl::convention::{IN_REGISTERS, Register};
+use crate::cmucl::convention::LINK_SLOTS;
+use crate::cmucl::registers::Register;
 use crate::cmucl::script::{Event, Home, Inspection};
 use crate::cmucl::state::{Series, State};
 use crate::cmucl::value::Heap;
 use crate::cmucl::violation::{Place, Rule, Stop, Violation};
 
 impl Task {
-    /// Judges a frame where it lies. The function has put its task's identity in LEXENV.
+    /// Judges a frame of built-in code by reading its slots. The function has put its task's identity in LEXENV.
     pub fn inspected(&mut self, world: &World, state: &mut State) -> Result<(), Violation> {
         let (convention, csp) = (world.convention, state.get(Register::CSP));
         let inspection = self.expect_inspection(world, state)?;
         let base = self.frame().base;
-        state.expect(Rule::FramePointer, Register::CFP, convention.cfp(base))?;
+        world.expect_cfp(state, convention.cfp(base))?;
         let floor = self.expect_frame(world, state, &inspection, csp)?;
         state.expect_covered(convention.below(base, inspection.next_slot + inspection.dynamic))?;
         for binding in world.script.bindings(&inspection) {
@@ -33,10 +34,10 @@ impl Task {
             state.stack.expect_run(Rule::Variable, first_nil, binding.nils, nils)?;
         }
         self.expect_within_limit(csp)?;
-        state.expect(Rule::Mutator, Register::LEXENV, self.identity())?;
+        state.expect(Rule::Mutator, convention.registers.lexenv, self.identity())?;
 
-        state.poison_slot(convention.slot(base, IN_REGISTERS - 1))?;
-        self.free_the_rest(state, 0, 0, None);
+        world.poison_unused_slots(state, base, LINK_SLOTS)?;
+        self.free_the_rest(world, state, 0, 0, None);
         self.transfer = Transfer::None;
         Ok(())
     }
@@ -47,19 +48,19 @@ impl Task {
     pub fn shown(&mut self, world: &World, state: &mut State) -> Result<u64, Violation> {
         let convention = world.convention;
         let inspection = self.expect_inspection(world, state)?;
-        let base = convention.base(state.get(Register::CFP));
+        let base = convention.base(state.get(convention.registers.cfp));
         let cfp = convention.cfp(self.frame().base);
         let ocfp_slot = convention.slot(base, convention.ocfp_slot);
         state.stack.expect(Rule::SavedFramePointer, ocfp_slot, cfp)?;
         self.expect_frame(world, state, &inspection, base)?;
 
         let variables = world.script.variables(&inspection);
-        let count = variables.len() as u64 * convention.word.fixnum_one();
-        state.expect(Rule::Count, Register::NARGS, count)?;
+        let count = variables.len() as u64 * convention.fixnum_one;
+        state.expect(Rule::Count, convention.registers.nargs, count)?;
         for (index, variable) in variables.into_iter().enumerate() {
             let expected = variable.map_or(convention.nil, |value| world.heap.word(value));
             let slot = convention.slot(base, index as u64);
-            let (place, found) = match Register::ARGS.get(index) {
+            let (place, found) = match convention.registers.args.get(index) {
                 Some(&register) => (Place::Register(register), state.get(register)),
                 None => (Place::Stack(slot), state.stack.read(slot)?),
             };
@@ -67,10 +68,10 @@ impl Task {
         }
 
         let returns_to = state.stack.read(state.get(Register::CSP))?;
-        self.free_the_rest(state, 0, 0, convention.signals_with_carry.then_some(false));
-        state.set(Register::ARGS[0], convention.nil);
+        self.free_the_rest(world, state, 0, 0, convention.signals_with_carry.then_some(false));
+        state.set(convention.registers.args[0], convention.nil);
         state.set(Register::CSP, base);
-        state.set(Register::CFP, cfp);
+        state.set(convention.registers.cfp, cfp);
         self.transfer = Transfer::None;
         Ok(returns_to.wrapping_add(convention.single_value_skip()))
     }

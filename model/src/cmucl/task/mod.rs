@@ -4,21 +4,21 @@ mod call;
 mod frame;
 mod values;
 
-use super::convention::{Convention, Register};
-use super::script::{Event, Poll, Script};
+use super::case::Via;
+use super::convention::Convention;
+use super::registers::Register;
+use super::script::{Event, Operation, Poll, Script};
 use super::state::{Poison, Series, State};
-use super::value::{Heap, Values};
+use super::value::{FunctionId, Heap, Values};
 use super::violation::{Place, Rule, Stop, Violation};
 
-pub use call::Arrival;
-
-/// How many addresses stand in for return addresses.
+/// A *landing* is an address at which the subject halts. At each entry the model swaps the return
+/// address for a landing, so that it gets to judge the return. There are this many.
 const LANDINGS: usize = 4;
 /// How many words above the root's frame are watched.
 const CALLERS_WORDS: u8 = 4;
 const CALLERS_SERIES: Series = Series { first: 0xca11_0007, step: 0x110 };
 const ROOTS_OCFP: u64 = 0x0cf0_0000;
-const THREAD: u64 = 0x7423_ad00;
 
 /// What the tasks of one run share.
 #[derive(Clone, Copy)]
@@ -30,8 +30,33 @@ pub struct World<'a> {
     /// The words for values, which change at each collection.
     pub heap: Heap,
     /// The addresses that stand in for return addresses, so that returns can be judged. Frames
-    /// take them in turn, so that one frame's does not do for its neighbour's.
+    /// take them in turn, so that a return to a neighbouring frame's address is noticed.
     pub landings: [u64; LANDINGS],
+}
+
+/// A function that control has reached, with the objects that the runtime has made for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    /// The function.
+    pub function: FunctionId,
+    /// Its plain function object.
+    pub object: u64,
+    /// Its closure.
+    pub closure: u64,
+    /// The fdefn that is bound to its plain function object.
+    pub fdefn: u64,
+}
+
+impl Arrival {
+    /// What LEXENV must hold after a call by way of `via`.
+    fn lexenv(&self, via: Via) -> Option<u64> {
+        match via {
+            Via::Unnamed => Some(self.object),
+            Via::Named => Some(self.fdefn),
+            Via::Closure | Via::NamedClosure => Some(self.closure),
+            Via::Local => None,
+        }
+    }
 }
 
 /// The stack's bounds, in a mutator structure.
@@ -75,8 +100,10 @@ pub struct Task {
     /// Where its stack starts.
     top: u64,
     next_event: usize,
+    /// What `next_event` was when the last stop had passed every check.
+    resumed_at: usize,
     pub(super) frames: Vec<Frame>,
-    /// The base of a frame that is being judged, and is not yet among them.
+    /// The base of a frame that is being judged, and is not yet in `frames`.
     arriving: Option<u64>,
     pub(super) transfer: Transfer,
     /// A poll that has been passed since the last stop.
@@ -114,6 +141,11 @@ impl Task {
         self.arriving.or(self.frames.last().map(|frame| frame.base)).unwrap_or(self.top)
     }
 
+    /// What the task set out to do after the last stop that passed every check.
+    pub fn operation(&self, script: &Script) -> Option<Operation> {
+        script.events().iter().skip(self.resumed_at).find_map(Event::operation)
+    }
+
     /// Whether an interrupt has been requested and not yet served.
     #[inline]
     pub fn is_pending(&self) -> bool {
@@ -144,8 +176,12 @@ impl Task {
     }
 
     /// Judges the identity that a failed poll's handler read from the mutator structure.
-    pub fn identified(&self, identity: u64) -> Result<(), Violation> {
-        Rule::Mutator.require(Place::Register(Register::LEXENV), self.identity(), identity)
+    pub fn identified(&self, convention: &Convention, identity: u64) -> Result<(), Violation> {
+        Rule::Mutator.require(
+            Place::Register(convention.registers.lexenv),
+            self.identity(),
+            identity,
+        )
     }
 
     /// Judges the report of the poll at `address` that an interrupt is pending.
@@ -161,7 +197,7 @@ impl Task {
         match world.script.events().get(self.next_event).copied() {
             Some(Event::Poll(_)) => {
                 self.transfer = Transfer::Poll(address);
-                state.expect(Rule::FramePointer, Register::CFP, world.convention.cfp(self.base()))
+                world.expect_cfp(state, world.convention.cfp(self.base()))
             }
             expected => Err(Violation::WrongStop { expected, found: Stop::Poll }),
         }
@@ -178,8 +214,9 @@ impl Task {
         let convention = world.convention;
         let callers_top = self.top + convention.word.bytes(CALLERS_WORDS - 1);
         state.stack.expect_run(Rule::CallersStack, callers_top, CALLERS_WORDS, CALLERS_SERIES)?;
-        state.expect(Rule::Reserved, Register::NIL, convention.nil)?;
-        state.expect(Rule::Reserved, Register::THREAD, THREAD)?;
+        for register in Register::each_in(convention.registers.reserved) {
+            state.expect(Rule::Reserved, register, convention.reserved_word(register))?;
+        }
         if state.get(Register::CSP) & (convention.word.bytes(1u8) - 1) != 0 {
             return Err(Violation::Misaligned);
         }
@@ -199,7 +236,7 @@ impl Task {
         Ok(events.get(self.next_event - 1).copied())
     }
 
-    /// Judges the silence of a poll that was passed with the stack pointer at `csp`.
+    /// If a poll reported nothing since the last stop, requires that `csp` is within the limit.
     #[inline]
     fn expect_within_limit(&self, csp: u64) -> Result<(), Violation> {
         match self.passed {
@@ -208,11 +245,21 @@ impl Task {
         }
     }
 
-    /// Poisons the registers that are not `live`, and the flags unless the carry is given.
+    /// Ends a stop that has passed every check. Poisons the registers that are not in the set `live`,
+    /// and sets the flags arbitrarily, but for `carry` if that is given. `count`, the number of
+    /// arguments or values at this stop, only varies the choice of flags.
     #[inline(always)]
-    fn free_the_rest(&mut self, state: &mut State, live: u16, stir: u8, carry: Option<bool>) {
-        self.noise = self.noise.wrapping_add(stir).wrapping_add(1);
-        state.poison_registers(live, Poison::Scratch);
+    fn free_the_rest(
+        &mut self,
+        world: &World,
+        state: &mut State,
+        live: u16,
+        count: u8,
+        carry: Option<bool>,
+    ) {
+        self.resumed_at = self.next_event;
+        self.noise = self.noise.wrapping_add(count).wrapping_add(1);
+        state.poison_registers(live | world.convention.registers.always_live(), Poison::Scratch);
         state.set_flags(self.noise & 2 != 0, carry.unwrap_or(self.noise & 1 != 0));
     }
 
@@ -229,6 +276,23 @@ impl World<'_> {
         self.landings[older_frames % LANDINGS]
     }
 
+    #[inline(always)]
+    fn expect_cfp(&self, state: &State, cfp: u64) -> Result<(), Violation> {
+        state.expect(Rule::FramePointer, self.convention.registers.cfp, cfp)
+    }
+
+    /// Poisons the slots from `first` up to the first that can carry an argument or value.
+    #[inline(always)]
+    fn poison_unused_slots(
+        &self,
+        state: &mut State,
+        base: u64,
+        first: u8,
+    ) -> Result<(), Violation> {
+        (first..self.convention.in_registers())
+            .try_for_each(|index| state.poison_slot(self.convention.slot(base, index)))
+    }
+
     /// Requires `values` as calls and returns pass them: in registers, then in their own slots.
     #[inline(always)]
     fn expect_passed(
@@ -238,10 +302,10 @@ impl World<'_> {
         base: u64,
         values: Values,
     ) -> Result<(), Violation> {
-        for (register, value) in Register::ARGS.into_iter().zip(values.iter()) {
+        for (&register, value) in self.convention.registers.args.iter().zip(values.iter()) {
             state.expect(rule, register, self.heap.word(value))?;
         }
-        let in_registers = Register::ARGS.len() as u8;
+        let in_registers = self.convention.in_registers();
         let on_stack = values.skip(in_registers);
         let series = Series::of(self.heap, on_stack.first);
         state.stack.expect_run(
@@ -251,9 +315,4 @@ impl World<'_> {
             series,
         )
     }
-}
-
-/// The set of the registers that carry the first of `count` arguments or values.
-pub(super) fn carriers(count: u8) -> u16 {
-    Register::ARGS.iter().take(count.into()).map(|register| register.bit()).sum()
 }

@@ -1,7 +1,8 @@
 //! The registers and stack when a function has returned.
 
-use super::{Task, Transfer, World, carriers};
-use crate::cmucl::convention::{IN_REGISTERS, Register, Trim};
+use super::{Task, Transfer, World};
+use crate::cmucl::convention::Trim;
+use crate::cmucl::registers::Register;
 use crate::cmucl::script::Event;
 use crate::cmucl::state::State;
 use crate::cmucl::violation::{Place, Rule, Stop, Violation};
@@ -16,7 +17,7 @@ impl Task {
         arrival: u64,
     ) -> Result<u64, Violation> {
         let values = match self.advance(world, state)? {
-            Some(Event::Return(values)) => values,
+            Some(Event::Return(values, _)) => values,
             expected => return Err(Violation::WrongStop { expected, found: Stop::Return }),
         };
         let (convention, count, frame) = (world.convention, values.count, *self.frame());
@@ -30,19 +31,19 @@ impl Task {
         if skip != due_skip || carry.is_some_and(|carry| carry != state.carry()) {
             return Err(Violation::WrongSignal { count });
         }
-        state.expect(Rule::FramePointer, Register::CFP, frame.ocfp)?;
+        world.expect_cfp(state, frame.ocfp)?;
         world.expect_passed(state, Rule::Value, frame.base, values)?;
         let live = if count == 1 {
             state.expect(Rule::StackPointer, Register::CSP, frame.base)?;
-            carriers(1)
+            convention.registers.carriers(1)
         } else {
             expect_multiple(world, state, frame.base, count)?
         };
 
-        let slot = |index: u8| convention.slot(frame.base, index);
-        state.poison_slots(slot(0), slot(IN_REGISTERS - 1))?;
-        state.poison_slots(slot(count.max(IN_REGISTERS)), state.get(Register::CSP))?;
-        self.free_the_rest(state, live, count, carry);
+        world.poison_unused_slots(state, frame.base, 0)?;
+        let after_values = convention.slot(frame.base, count.max(convention.in_registers()));
+        state.poison_slots(after_values, state.get(Register::CSP))?;
+        self.free_the_rest(world, state, live, count, carry);
         self.frames.pop();
         let to = frame.returns_to.wrapping_add(skip);
         self.transfer = Transfer::Return { base: frame.base, count, to };
@@ -54,18 +55,20 @@ impl Task {
 #[inline(always)]
 fn expect_multiple(world: &World, state: &State, base: u64, count: u8) -> Result<u16, Violation> {
     let convention = world.convention;
-    state.expect(Rule::ValuesPointer, Register::VALS, base)?;
-    state.expect(Rule::Count, Register::NARGS, convention.fixnum(count))?;
-    let filled = if convention.pads_with_nil { IN_REGISTERS } else { count };
-    for &register in Register::ARGS.iter().take(filled.into()).skip(count.into()) {
+    state.expect(Rule::ValuesPointer, convention.registers.vals, base)?;
+    state.expect(Rule::Count, convention.registers.nargs, convention.fixnum(count))?;
+    let filled = if convention.pads_with_nil { convention.in_registers() } else { count };
+    for &register in convention.registers.args.iter().take(filled.into()).skip(count.into()) {
         state.expect(Rule::Value, register, convention.nil)?;
     }
     let last_value = convention.below(base, count);
-    let last_on_stack = if count > IN_REGISTERS { last_value } else { base };
+    let last_on_stack = if count > convention.in_registers() { last_value } else { base };
     match convention.trim {
         Trim::Untrimmed => state.expect_covered(last_on_stack),
         Trim::ToValues => state.expect(Rule::StackPointer, Register::CSP, last_value),
         Trim::ToStackValues => state.expect(Rule::StackPointer, Register::CSP, last_on_stack),
     }?;
-    Ok(carriers(filled) | Register::VALS.bit() | Register::NARGS.bit())
+    Ok(convention.registers.carriers(filled)
+        | convention.registers.vals.bit()
+        | convention.registers.nargs.bit())
 }

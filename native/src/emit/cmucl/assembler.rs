@@ -1,22 +1,10 @@
-//! The few instructions that the convention needs, on whole words of either machine.
+//! The few instructions that the convention needs, on whole words of i386 or x86_64.
 
 use dynasmrt::relocations::SimpleRelocation;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
 
+use super::registers::Reg;
 use crate::host::cpu::Mode;
-
-/// The eight registers that both machines have, in the order of their encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reg {
-    Ax,
-    Cx,
-    Dx,
-    Bx,
-    Sp,
-    Bp,
-    Si,
-    Di,
-}
 
 /// A word in memory.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +12,7 @@ pub(super) enum Mem {
     Absolute(u64),
     /// At a displacement in bytes from a register.
     Based(Reg, i32),
-    /// As `Based`, plus as many words as the fixnum in the second register says.
+    /// As `Based`, plus as many words as the fixnum in the second register counts.
     Indexed(Reg, i32, Reg),
 }
 
@@ -45,6 +33,8 @@ pub(super) struct Assembler {
     ops: VecAssembler<SimpleRelocation>,
     origin: u64,
     mode: Mode,
+    /// The factor that turns a fixnum into the size of that many words: 1, 2 or 4.
+    scale: i32,
 }
 
 /// Emits the first form on i386 and the second on x86_64.
@@ -66,21 +56,27 @@ macro_rules! addressing {
                 ($($n)+ [address as i32] $($n_rest)*),
                 ($($w)+ [address as i32] $($w_rest)*)),
             Mem::Based(base, bytes) => either!($self,
-                ($($n)+ [Rd(base as u8) + bytes] $($n_rest)*),
-                ($($w)+ [Rq(base as u8) + bytes] $($w_rest)*)),
+                ($($n)+ [Rd(base.0) + bytes] $($n_rest)*),
+                ($($w)+ [Rq(base.0) + bytes] $($w_rest)*)),
+            Mem::Indexed(base, bytes, index) if $self.scale == 1 => either!($self,
+                ($($n)+ [Rd(base.0) + Rd(index.0) * 1 + bytes] $($n_rest)*),
+                ($($w)+ [Rq(base.0) + Rq(index.0) * 1 + bytes] $($w_rest)*)),
+            Mem::Indexed(base, bytes, index) if $self.scale == 2 => either!($self,
+                ($($n)+ [Rd(base.0) + Rd(index.0) * 2 + bytes] $($n_rest)*),
+                ($($w)+ [Rq(base.0) + Rq(index.0) * 2 + bytes] $($w_rest)*)),
             Mem::Indexed(base, bytes, index) => either!($self,
-                ($($n)+ [Rd(base as u8) + Rd(index as u8) * 1 + bytes] $($n_rest)*),
-                ($($w)+ [Rq(base as u8) + Rq(index as u8) * 4 + bytes] $($w_rest)*)),
+                ($($n)+ [Rd(base.0) + Rd(index.0) * 4 + bytes] $($n_rest)*),
+                ($($w)+ [Rq(base.0) + Rq(index.0) * 4 + bytes] $($w_rest)*)),
         }
     };
 }
 
 impl Assembler {
     /// Starts code that will be at `origin`.
-    pub fn new(mode: Mode, origin: u64) -> Self {
+    pub fn new(mode: Mode, scale: i32, origin: u64) -> Self {
         let mut ops = VecAssembler::new(origin as usize);
         ops.reserve_ops(2048);
-        Self { ops, origin, mode }
+        Self { ops, origin, mode, scale }
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -101,22 +97,24 @@ impl Assembler {
     }
 
     pub fn mov(&mut self, to: Reg, from: Reg) {
-        let (to, from) = (to as u8, from as u8);
+        let (to, from) = (to.0, from.0);
         either!(self, (mov Rd(to), Rd(from)), (mov Rq(to), Rq(from)));
     }
 
     pub fn mov_if_carry(&mut self, to: Reg, from: Reg) {
-        let (to, from) = (to as u8, from as u8);
+        let (to, from) = (to.0, from.0);
         either!(self, (cmovc Rd(to), Rd(from)), (cmovc Rq(to), Rq(from)));
     }
 
-    /// `mov esp, ebx` in exactly two bytes. With a REX prefix, the MOV would take three.
-    pub fn mov_bx_to_sp_in_two_bytes(&mut self) {
-        either!(self, (mov esp, ebx), (push rbx; pop rsp));
+    /// Sets the stack pointer from one of the first eight registers, in exactly two bytes. On
+    /// x86_64 a MOV takes three, and dynasm gives a PUSH of a variable register a needless prefix.
+    pub fn set_sp_in_two_bytes(&mut self, from: Reg) {
+        const PUSH: u8 = 0x50;
+        either!(self, (mov esp, Rd(from.0)), (.u8 PUSH + from.0; pop rsp));
     }
 
     pub fn set(&mut self, to: Reg, word: i64) {
-        let to = to as u8;
+        let to = to.0;
         match i32::try_from(word) {
             Ok(word) => either!(self, (mov Rd(to), word), (mov Rq(to), word)),
             Err(_) => either!(self, (mov Rd(to), word as i32), (mov Rq(to), QWORD word)),
@@ -124,15 +122,15 @@ impl Assembler {
     }
 
     pub fn load(&mut self, to: Reg, from: Mem) {
-        addressing!(self, from, (mov Rd(to as u8),) _ (), (mov Rq(to as u8),) _ ());
+        addressing!(self, from, (mov Rd(to.0),) _ (), (mov Rq(to.0),) _ ());
     }
 
     pub fn lea(&mut self, to: Reg, of: Mem) {
-        addressing!(self, of, (lea Rd(to as u8),) _ (), (lea Rq(to as u8),) _ ());
+        addressing!(self, of, (lea Rd(to.0),) _ (), (lea Rq(to.0),) _ ());
     }
 
     pub fn store(&mut self, to: Mem, from: Reg) {
-        addressing!(self, to, (mov) _ (, Rd(from as u8)), (mov) _ (, Rq(from as u8)));
+        addressing!(self, to, (mov) _ (, Rd(from.0)), (mov) _ (, Rq(from.0)));
     }
 
     pub fn store_immediate(&mut self, to: Mem, word: i32) {
@@ -140,12 +138,12 @@ impl Assembler {
     }
 
     pub fn push(&mut self, from: Reg) {
-        let from = from as u8;
+        let from = from.0;
         either!(self, (push Rd(from)), (push Rq(from)));
     }
 
     pub fn pop(&mut self, to: Reg) {
-        let to = to as u8;
+        let to = to.0;
         either!(self, (pop Rd(to)), (pop Rq(to)));
     }
 
@@ -162,15 +160,15 @@ impl Assembler {
     }
 
     pub fn add(&mut self, to: Reg, amount: i32) {
-        either!(self, (add Rd(to as u8), amount), (add Rq(to as u8), amount));
+        either!(self, (add Rd(to.0), amount), (add Rq(to.0), amount));
     }
 
     pub fn or(&mut self, to: Reg, bits: i32) {
-        either!(self, (or Rd(to as u8), bits), (or Rq(to as u8), bits));
+        either!(self, (or Rd(to.0), bits), (or Rq(to.0), bits));
     }
 
     pub fn negate(&mut self, register: Reg) {
-        either!(self, (neg Rd(register as u8)), (neg Rq(register as u8)));
+        either!(self, (neg Rd(register.0)), (neg Rq(register.0)));
     }
 
     pub fn decrement(&mut self, counter: Mem) {
@@ -178,16 +176,16 @@ impl Assembler {
     }
 
     pub fn compare(&mut self, left: Reg, right: i32) {
-        either!(self, (cmp Rd(left as u8), right), (cmp Rq(left as u8), right));
+        either!(self, (cmp Rd(left.0), right), (cmp Rq(left.0), right));
     }
 
     pub fn compare_registers(&mut self, left: Reg, right: Reg) {
-        let (left, right) = (left as u8, right as u8);
+        let (left, right) = (left.0, right.0);
         either!(self, (cmp Rd(left), Rd(right)), (cmp Rq(left), Rq(right)));
     }
 
     pub fn compare_with_memory(&mut self, left: Reg, right: Mem) {
-        addressing!(self, right, (cmp Rd(left as u8),) _ (), (cmp Rq(left as u8),) _ ());
+        addressing!(self, right, (cmp Rd(left.0),) _ (), (cmp Rq(left.0),) _ ());
     }
 
     pub fn trap(&mut self) {
@@ -204,7 +202,7 @@ impl Assembler {
         if carry { either!(self, (stc), (stc)) } else { either!(self, (clc), (clc)) }
     }
 
-    /// A branch in its long form. Branches have one encoding on both machines.
+    /// A branch in its long form. Branches have one encoding on both architectures.
     pub fn jump(&mut self, when: When, to: DynamicLabel) {
         match when {
             When::Always => dynasm!(self.ops; .arch x64; jmp =>to),
@@ -234,7 +232,7 @@ impl Assembler {
     }
 
     pub fn jump_to_register(&mut self, target: Reg) {
-        either!(self, (jmp Rd(target as u8)), (jmp Rq(target as u8)));
+        either!(self, (jmp Rd(target.0)), (jmp Rq(target.0)));
     }
 
     pub fn jump_through(&mut self, target: Mem) {

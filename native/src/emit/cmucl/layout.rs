@@ -9,8 +9,8 @@ use crate::host::cpu::Mode;
 pub(super) const STACK_BYTES: u64 = 256 << 10;
 /// The mutator structure takes the top of each stack.
 pub(super) const MUTATOR_BYTES: u64 = 64;
-/// Between the mutator structure and the root's frame: enough for the mask that finds the
-/// structure to matter.
+/// The gap between the mutator structure and the root's frame. It is wide, so that code which
+/// masks too few bits of CSP misses the structure.
 const CALLERS_BYTES: u64 = 64 << 10;
 /// Room for any one object, and the alignment of all.
 const OBJECT_BYTES: u64 = 32;
@@ -32,27 +32,52 @@ impl Field {
     pub const ALL: [Self; 4] = [Self::Limit, Self::Ceiling, Self::TrueLimit, Self::Task];
 }
 
-/// Displacements from tagged pointers: CMUCL's on i386, and SBCL's on x86_64.
-pub(super) struct Displacements {
-    function_tag: u64,
-    fdefn_tag: u64,
-    /// In an fdefn, the function or closure.
-    pub function: i32,
-    /// In an fdefn, the address to call.
-    pub raw_function: i32,
-    /// In a plain function or a closure, the address to call.
+/// The low bits that tell a word's type, and the displacements that follow from them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tagging {
+    /// A fixnum is its integer shifted left by this many bits.
+    pub fixnum_shift: u8,
+    /// What is added to the address of a plain function or a closure to point to it.
+    pub function_tag: u8,
+    /// From such a pointer to the word that holds the address to call.
     pub entry: i32,
-    /// In a closure, the first captured value.
+    /// From a pointer to a closure to its first captured value.
     pub captured: i32,
 }
 
-impl Displacements {
+impl Tagging {
+    /// CMUCL's on i386, and SBCL's on x86_64.
+    pub(super) fn of(mode: Mode) -> Self {
+        match mode {
+            Mode::Compatibility => Self { fixnum_shift: 2, function_tag: 1, entry: 3, captured: 7 },
+            Mode::Long => Self { fixnum_shift: 1, function_tag: 11, entry: -3, captured: 5 },
+        }
+    }
+
+    /// Whether a closure's two words, of `word` bytes each, lie apart in the room for an object.
+    pub(super) fn fits(&self, word: i32) -> bool {
+        let offsets =
+            [self.entry, self.captured].map(|it| it.saturating_add(self.function_tag.into()));
+        offsets.iter().all(|offset| (0..=OBJECT_BYTES as i32 - word).contains(offset))
+            && (offsets[0] - offsets[1]).abs() >= word
+    }
+}
+
+/// The layout of an fdefn. Named calls are never lifted, so no real Lisp need agree with it.
+pub(super) struct Fdefn {
+    tag: u64,
+    /// From a pointer to an fdefn to the function or closure that it is bound to.
+    pub function: i32,
+    /// From a pointer to an fdefn to the word that holds the address to call.
+    pub raw_function: i32,
+}
+
+impl Fdefn {
     pub fn of(mode: Mode) -> Self {
-        let (function_tag, fdefn_tag, function, raw_function, entry, captured) = match mode {
-            Mode::Compatibility => (1, 7, 1, 5, 3, 7),
-            Mode::Long => (11, 15, 1, 9, -3, 5),
-        };
-        Self { function_tag, fdefn_tag, function, raw_function, entry, captured }
+        match mode {
+            Mode::Compatibility => Self { tag: 7, function: 1, raw_function: 5 },
+            Mode::Long => Self { tag: 15, function: 1, raw_function: 9 },
+        }
     }
 }
 
@@ -74,6 +99,7 @@ pub struct Objects {
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     mode: Mode,
+    function_tag: u8,
     stacks: u64,
     /// The word in which generated code tells the host about a halt.
     pub(super) mailbox: u64,
@@ -86,9 +112,10 @@ pub struct Layout {
 impl Layout {
     /// How many tasks there can be.
     pub const TASKS: u8 = 2;
-    /// How many functions a program can have.
+    /// How many functions a case can have.
     pub const FUNCTIONS: u8 = 32;
-    /// The number of one more function, which halts with [`Halt::Shown`](super::Halt::Shown).
+    /// The number of the *observer*, an extra function to which lifted code passes its variables
+    /// so that they can be checked. A call to it halts with [`Halt::Shown`](super::Halt::Shown).
     pub const OBSERVER: u8 = Self::FUNCTIONS;
     /// The size of the constant pool.
     pub const CONSTANTS: u16 = 1 << 14;
@@ -100,13 +127,22 @@ impl Layout {
     pub(super) const STATIC_BYTES: usize =
         (2 * MUTATOR_BYTES + 8 * (Self::OBJECTS + Self::CONSTANTS as u64)) as usize;
 
-    pub(super) fn new(mode: Mode, statics: u64, heap: u64) -> Self {
+    pub(super) fn new(mode: Mode, tagging: Tagging, statics: u64, heap: u64) -> Self {
         let stacks = heap.next_multiple_of(Self::ALL_STACKS);
         let objects = stacks + Self::ALL_STACKS;
         let static_mutator = statics + MUTATOR_BYTES;
         let references = static_mutator + MUTATOR_BYTES;
         let pool = references + Self::OBJECTS * 8;
-        Self { mode, stacks, mailbox: statics, static_mutator, references, objects, pool }
+        Self {
+            mode,
+            function_tag: tagging.function_tag,
+            stacks,
+            mailbox: statics,
+            static_mutator,
+            references,
+            objects,
+            pool,
+        }
     }
 
     /// The addresses of a task's stack.
@@ -128,7 +164,7 @@ impl Layout {
         self.stack(task).end - MUTATOR_BYTES
     }
 
-    /// Where the structure of `task` is while it runs.
+    /// Where the mutator structure of `task` is while that task runs.
     #[inline]
     pub(super) fn running_mutator(&self, task: u8, placement: Placement) -> u64 {
         if placement == Placement::Static { self.static_mutator } else { self.mutator(task) }
@@ -137,7 +173,7 @@ impl Layout {
     /// The objects of the function with this number.
     #[inline]
     pub fn objects(&self, function: u8) -> Objects {
-        let Displacements { function_tag, fdefn_tag, .. } = Displacements::of(self.mode);
+        let (function_tag, fdefn_tag) = (u64::from(self.function_tag), Fdefn::of(self.mode).tag);
         let at = |via| self.objects + Self::index(function, via) * OBJECT_BYTES;
         Objects {
             function: at(Via::Function) + function_tag,
@@ -170,7 +206,7 @@ impl Layout {
 
     fn index(function: u8, via: Via) -> u64 {
         assert!(via != Via::Direct, "a direct call has no object");
-        // One function's objects are far apart, so that no byte of one address does for another.
+        // One function's objects are far apart, so that their addresses differ in more than the low byte.
         via as u64 * (u64::from(Self::OBSERVER) + 1) + u64::from(function)
     }
 }

@@ -8,11 +8,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use iced_x86::{
-    ConstantOffsets, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register,
+    ConstantOffsets, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory,
+    Mnemonic, OpAccess, OpKind, Register,
 };
 
 use super::definition::Via;
 use super::layout::Layout;
+use super::registers::Reg;
 use super::variant::{Protocol, Variant};
 use crate::disassembly::successors;
 
@@ -44,14 +46,15 @@ pub struct Lifted {
 }
 
 impl Lifted {
-    /// The address from which its source counts [`Layout::reference_offset`] to find its callees.
-    /// Loading replaces it with the true one.
+    /// A placeholder for the address of an image's table of function objects. The Lisp source of a
+    /// lifted function reads its callees from this address plus [`Layout::reference_offset`], and
+    /// loading puts the table's true address in its place.
     pub const REFERENCES: u64 = 0x3eed_0000;
 
     /// Lifts the function that starts at `entry` in `code`. `read` gives more of the Lisp's
     /// memory, by address and length.
     pub fn new<E>(
-        variant: Variant,
+        variant: &Variant,
         code: Excerpt,
         entry: u64,
         mut read: impl FnMut(u64, usize) -> Result<Vec<u8>, E>,
@@ -81,14 +84,14 @@ impl Lifted {
     }
 }
 
-struct Linker {
-    variant: Variant,
+struct Linker<'a> {
+    variant: &'a Variant,
     lifted: Lifted,
     /// The function and then each routine: where it was, and which bytes it has now.
     pieces: Vec<(u64, Range<usize>)>,
 }
 
-impl Linker {
+impl Linker<'_> {
     /// Makes the instruction at `offset` fit to run here, and gives the offsets that follow it.
     fn adopt<E>(
         &mut self,
@@ -125,7 +128,7 @@ impl Linker {
             return Ok(vec![self.attach(offset, routine, read(routine, ROUTINE_BYTES)?)]);
         }
         let next: Option<Vec<_>> = successors(&instruction).map(inside).collect();
-        match next.filter(|_| cell.is_none() && !needs_runtime(&instruction)) {
+        match next.filter(|_| cell.is_none() && !self.needs_runtime(&instruction)) {
             Some(mut next) => {
                 if instruction.is_call_near_indirect() && self.variant.protocol != Protocol::Carry {
                     next.extend(inside(instruction.next_ip() + 2));
@@ -150,7 +153,8 @@ impl Linker {
         start
     }
 
-    /// Records each constant of an instruction that is a reference. Says if its displacement is.
+    /// Records each constant of an instruction that points into [`Lifted::REFERENCES`], to be
+    /// relocated. Returns whether the displacement is such a constant.
     fn note_references(&mut self, offset: usize, constants: &ConstantOffsets) -> bool {
         let last = Lifted::REFERENCES + Layout::reference_offset(Layout::OBSERVER, Via::Closure);
         let mut note = |at: usize, size: usize| {
@@ -170,9 +174,26 @@ impl Linker {
         match instruction.memory_base() {
             _ if !accesses_memory(instruction) => None,
             Register::None | Register::RIP => Some(displacement),
-            Register::R12 => Some(self.variant.nil.wrapping_add(displacement)),
+            base if number(base).is_some_and(|base| Some(base) == self.variant.roles.nil) => {
+                Some(self.variant.nil.wrapping_add(displacement))
+            }
             _ => None,
         }
+    }
+
+    /// Whether an instruction could not be read whole, or needs the running thread: it goes through
+    /// a segment, or reads a reserved register other than NIL's. One that also writes that register
+    /// is left to run, since no function may do so.
+    fn needs_runtime(&self, instruction: &Instruction) -> bool {
+        let (roles, mut factory) = (&self.variant.roles, InstructionInfoFactory::new());
+        let is_runtimes = |it: Reg| roles.reserved.contains(&it) && roles.nil != Some(it);
+        let used = factory.info(instruction).used_registers().iter();
+        let mut accesses =
+            used.filter(|it| number(it.register()).is_some_and(is_runtimes)).peekable();
+        let only_reads = accesses.peek().is_some()
+            && accesses.all(|it| matches!(it.access(), OpAccess::Read | OpAccess::CondRead));
+        let has_segment = matches!(instruction.segment_prefix(), Register::FS | Register::GS);
+        instruction.is_invalid() || only_reads || (has_segment && accesses_memory(instruction))
     }
 }
 
@@ -181,9 +202,7 @@ fn accesses_memory(instruction: &Instruction) -> bool {
         && !matches!(instruction.mnemonic(), Mnemonic::Lea | Mnemonic::Nop)
 }
 
-/// Whether it uses the running thread, or is no instruction that could be read whole.
-fn needs_runtime(instruction: &Instruction) -> bool {
-    let uses_thread = instruction.memory_base() == Register::R13
-        || matches!(instruction.segment_prefix(), Register::FS | Register::GS);
-    instruction.is_invalid() || (accesses_memory(instruction) && uses_thread)
+/// The general register of which `register` is all or part.
+fn number(register: Register) -> Option<Reg> {
+    register.is_gpr().then(|| Reg(register.full_register().number() as u8))
 }

@@ -1,15 +1,13 @@
 //! The code that is in an image before any function: the closure trampoline, the routines that
 //! serve polls and switch tasks, and the stubs through which calls and returns halt.
 
-use super::assembler::{Mem, Reg, When};
+use super::assembler::{Mem, When};
+use super::backend::{Emitter, Exit};
 use super::definition::Placement;
-use super::emit::{CSP, Emitter, Exit, LEXENV};
-use super::layout::{Displacements, Field, Layout};
+use super::layout::{Fdefn, Field, Layout};
 use super::listing::Sequence;
+use super::registers::CSP;
 use super::variant::Fault;
-
-/// Holds an address in the stack of the task to which [`Routine::SwitchTask`] switches.
-pub(super) const OTHER_TASK: Reg = Reg::Dx;
 
 /// Something that the runtime does for a halted task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +19,8 @@ pub enum Routine {
     ServePoll,
     /// Lowers the stack's limit to CSP.
     ExtendStack,
-    /// Makes the other task's mutator structure the current one.
+    /// Makes the other task's mutator structure the current one. ARG0 holds an address in that
+    /// task's stack.
     SwitchTask,
 }
 
@@ -69,7 +68,8 @@ impl Emitter<'_> {
         start
     }
 
-    /// It starts where adding two carries out of the address's low byte.
+    /// A return address at which both kinds of return halt. Its low byte is 0xff, so that code
+    /// which adds 2 to that byte alone is caught.
     fn landing(&mut self) -> u64 {
         self.begin(Sequence::Scaffolding);
         while self.asm.here() as u8 != u8::MAX {
@@ -90,15 +90,17 @@ impl Emitter<'_> {
 
     fn closure_trampoline(&mut self) -> u64 {
         let start = self.begin(Sequence::ClosureTrampoline);
-        let displacements = Displacements::of(self.variant.mode);
-        self.asm.load(LEXENV, Mem::Based(LEXENV, displacements.function));
-        self.asm.jump_through(Mem::Based(LEXENV, displacements.entry));
+        self.asm.load(
+            self.roles.lexenv,
+            Mem::Based(self.roles.lexenv, Fdefn::of(self.variant.mode).function),
+        );
+        self.asm.jump_through(Mem::Based(self.roles.lexenv, self.variant.tagging.entry));
         start
     }
 
     fn request_interrupt(&mut self, placement: Placement) -> u64 {
         let start = self.begin(Sequence::RequestInterrupt);
-        let mutator = self.mutator(placement, Reg::Bx);
+        let mutator = self.mutator(placement, self.roles.vals);
         if self.variant.has(Fault::ZeroLimit) {
             self.asm.store_immediate(mutator(Field::Limit), 0);
         } else {
@@ -108,19 +110,19 @@ impl Emitter<'_> {
         start
     }
 
-    /// If both have happened, this serves the interrupt, and the poll then fails once more.
+    /// If an interrupt is pending and the stack has overflowed too, this serves the interrupt, and the poll then fails once more.
     fn serve_poll(&mut self, placement: Placement) -> u64 {
         let (start, overflow) = (self.begin(Sequence::ServePoll), self.asm.label());
-        let mutator = self.mutator(placement, Reg::Bx);
-        self.asm.load(LEXENV, mutator(Field::Task));
-        self.asm.load(Reg::Cx, mutator(Field::TrueLimit));
-        self.asm.compare_with_memory(Reg::Cx, mutator(Field::Limit));
+        let mutator = self.mutator(placement, self.roles.vals);
+        self.asm.load(self.roles.lexenv, mutator(Field::Task));
+        self.asm.load(self.roles.nargs, mutator(Field::TrueLimit));
+        self.asm.compare_with_memory(self.roles.nargs, mutator(Field::Limit));
         match self.variant.fault {
             Some(Fault::OverflowTakenForInterrupt) => {}
             Some(Fault::InterruptTakenForOverflow) => self.asm.jump(When::Always, overflow),
             _ => self.asm.jump(When::Equal, overflow),
         }
-        self.asm.store(mutator(Field::Limit), Reg::Cx);
+        self.asm.store(mutator(Field::Limit), self.roles.nargs);
         self.leave(Exit::Interrupt);
         self.asm.place(overflow);
         self.leave(Exit::Overflow);
@@ -129,7 +131,7 @@ impl Emitter<'_> {
 
     fn extend_stack(&mut self, placement: Placement) -> u64 {
         let start = self.begin(Sequence::ExtendStack);
-        let mutator = self.mutator(placement, Reg::Bx);
+        let mutator = self.mutator(placement, self.roles.vals);
         self.asm.store(mutator(Field::TrueLimit), CSP);
         self.asm.store(mutator(Field::Limit), CSP);
         self.leave(Exit::Done);
@@ -140,8 +142,11 @@ impl Emitter<'_> {
     fn switch_task(&mut self, placement: Placement) -> u64 {
         let start = self.begin(Sequence::SwitchTask);
         if placement == Placement::Static && !self.variant.has(Fault::MutatorNotSwapped) {
-            let current = self.mutator(placement, Reg::Ax);
-            let (old, new) = (self.mutator_of(CSP, Reg::Bx), self.mutator_of(OTHER_TASK, Reg::Cx));
+            let current = self.mutator(placement, self.roles.lexenv);
+            let (old, new) = (
+                self.mutator_of(CSP, self.roles.vals),
+                self.mutator_of(self.roles.args[0], self.roles.nargs),
+            );
             for field in [Field::Limit, Field::TrueLimit, Field::Task] {
                 self.copy(old(field), current(field));
                 self.copy(current(field), new(field));

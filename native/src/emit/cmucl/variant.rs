@@ -1,16 +1,20 @@
-//! Which code to generate: a protocol, a machine, and perhaps a mistake.
+//! Which code to generate: a protocol, an architecture, registers and tags, and perhaps a mistake.
 
-use super::emit::FIRST_ON_STACK;
-use super::layout::Displacements;
+use super::layout::Tagging;
+use super::registers::{Reg, Roles};
 use crate::host::cpu::Mode;
 
 /// One compiler and runtime.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variant {
     /// The sequences that it emits.
     pub protocol: Protocol,
-    /// The machine that they are for.
+    /// The architecture that they are for.
     pub mode: Mode,
+    /// The registers that they use.
+    pub roles: Roles,
+    /// How fixnums and function objects are represented.
+    pub tagging: Tagging,
     /// The word for NIL.
     pub nil: u64,
     /// What it gets wrong.
@@ -81,11 +85,38 @@ pub enum Fault {
 }
 
 impl Variant {
-    /// What lifted code must agree on: the fixnum 1, and the displacements of a closure's entry
-    /// and of its first captured value.
-    pub fn tagging(&self) -> [i32; 3] {
-        let Displacements { entry, captured, .. } = Displacements::of(self.mode);
-        [self.fixnum(1), entry, captured]
+    /// A correct variant with the registers of the notes, and the tags that are usual in `mode`.
+    pub fn new(protocol: Protocol, mode: Mode, nil: u64) -> Self {
+        Self {
+            protocol,
+            mode,
+            roles: Roles::default(),
+            tagging: Tagging::of(mode),
+            nil,
+            fault: None,
+        }
+    }
+
+    /// Why the sequences cannot be emitted with these registers and tags, if they cannot.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        let (used, available) = (self.roles.all(), if self.mode == Mode::Long { 16 } else { 8 });
+        Some(if used.iter().any(|register| register.0 >= available) {
+            "it uses a register that this architecture lacks"
+        } else if Reg::set(&used).count_ones() as usize != used.len() {
+            "it gives one register two roles"
+        } else if self.roles.args.len() < 3 {
+            "it has fewer than three argument registers"
+        } else if self.roles.nil.is_some_and(|nil| !self.roles.reserved.contains(&nil)) {
+            "it keeps NIL in a register that is not reserved"
+        } else if self.protocol != Protocol::Carry && self.roles.vals.0 >= 8 {
+            "its receivers cannot reset the stack pointer in two bytes"
+        } else if !(1..=self.words(1).ilog2()).contains(&self.tagging.fixnum_shift.into()) {
+            "its fixnums cannot index words"
+        } else if !self.tagging.fits(self.words(1)) {
+            "its closures have another layout"
+        } else {
+            return None;
+        })
     }
 
     pub(super) fn has(&self, fault: Fault) -> bool {
@@ -113,7 +144,9 @@ impl Variant {
     /// How many words a caller reserves for a frame.
     pub(super) fn reserved(&self, arguments: u8) -> u8 {
         match self.protocol {
-            _ if arguments > FIRST_ON_STACK || self.has(Fault::NoSmallestFrame) => arguments,
+            _ if arguments > self.roles.first_on_stack() || self.has(Fault::NoSmallestFrame) => {
+                arguments
+            }
             Protocol::Notes | Protocol::Shipped => 3,
             Protocol::Carry => 2,
         }
@@ -126,9 +159,6 @@ impl Variant {
     }
 
     pub(super) fn fixnum(&self, number: impl Into<i32>) -> i32 {
-        match self.mode {
-            Mode::Compatibility => number.into() << 2,
-            Mode::Long => number.into() << 1,
-        }
+        number.into() << self.tagging.fixnum_shift
     }
 }

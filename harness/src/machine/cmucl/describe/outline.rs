@@ -2,10 +2,10 @@
 
 use callcheck_native::emit::cmucl::{Arguments, Call, Continuation, Definition, Op, Via};
 
-use crate::machine::cmucl::Executor;
+use crate::machine::cmucl::executor::Executor;
 
 pub(super) fn outline(executor: &Executor) -> String {
-    let functions = executor.program.functions().iter().zip(&executor.code).enumerate();
+    let functions = executor.translation.functions().iter().zip(&executor.code).enumerate();
     let lines = functions.map(|(number, (unit, code))| {
         let origin = if code.is_lifted { " (lifted)" } else { "" };
         format!("Function {number}{origin} {}.\n", function(&unit.definition))

@@ -1,16 +1,14 @@
 //! The sentence for each broken rule, and what each word in it stands for.
 
-use callcheck_model::cmucl::{
-    Event, Heap, Place, Poison, Poll, Register, Rule, Stop, Violation, WordSize,
-};
+use callcheck_model::cmucl::{Event, Heap, Place, Poison, Poll, Rule, Stop, Violation, WordSize};
 use callcheck_native::disassembly::Disassembler;
 use callcheck_native::emit::cmucl::{Halt, Layout};
 use callcheck_native::host::cpu::Ending;
 use callcheck_native::host::cpu::interrupt::POISON;
 use callcheck_native::host::process::signal_name;
 
-use super::occasion;
 use crate::machine::cmucl::executor::{Breach, Executor};
+use crate::machine::cmucl::symptom::occasion;
 
 pub(super) struct Wording<'a> {
     pub executor: &'a Executor,
@@ -90,7 +88,7 @@ impl Wording<'_> {
             Halt::Died(Ending::SystemCall { number, at }) => {
                 format!("system call {number} at {}", self.code.locate(at))
             }
-            _ => "control strayed between the program and the runtime's routines".into(),
+            _ => "control strayed between the functions and the runtime's routines".into(),
         }
     }
 
@@ -100,7 +98,7 @@ impl Wording<'_> {
 
     fn place(&self, place: Place) -> String {
         match place {
-            Place::Register(register) => register.name(self.size()).to_string(),
+            Place::Register(register) => self.executor.convention.name(register),
             Place::InstructionPointer => "the instruction pointer".into(),
             Place::Limit => "the stack's limit".into(),
             Place::SavedLimit => "the saved limit".into(),
@@ -135,7 +133,7 @@ impl Wording<'_> {
     }
 
     fn found(&self, rule: Rule, word: u64) -> String {
-        let one = self.size().fixnum_one();
+        let one = self.executor.convention.fixnum_one;
         match rule {
             Rule::Count if word.is_multiple_of(one) && word / one <= u8::MAX.into() => {
                 format!("the count {}", word / one)
@@ -155,7 +153,9 @@ impl Wording<'_> {
             return format!("{value}{}", if has_moved { ", at its old address" } else { "" });
         }
         match Poison::recognise(word, size) {
-            Some(Poison::Scratch(register)) => junk_in(register, size),
+            Some(Poison::Scratch(register)) => {
+                format!("junk that was in {}", self.executor.convention.name(register))
+            }
             Some(Poison::DeadSlot) => "junk from a dead slot".into(),
             Some(Poison::Stale) => "a stale word of the stack".into(),
             Some(Poison::Collected) => "junk left by a collection that took it for dead".into(),
@@ -175,10 +175,6 @@ impl Wording<'_> {
     }
 }
 
-fn junk_in(register: Register, size: WordSize) -> String {
-    format!("junk that was in {}", register.name(size))
-}
-
 fn stop(stop: Stop) -> String {
     match stop {
         Stop::Entry(function) => format!("the entry of function {}", function.0),
@@ -192,7 +188,7 @@ fn event(event: Option<Event>) -> String {
     match event {
         Some(Event::Entry(entry)) => stop(Stop::Entry(entry.function)),
         Some(Event::Inspection(frame)) => format!("an inspection of function {}", frame.function.0),
-        Some(Event::Return(_)) => "a return".into(),
+        Some(Event::Return(..)) => "a return".into(),
         Some(Event::Poll(place)) => poll(place).into(),
         None => "nothing more".into(),
     }

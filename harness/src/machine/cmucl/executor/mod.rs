@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use callcheck_model::cmucl::{
-    Case, Convention, FunctionId, Heap, Poison, Role, Script, Stack, Task, Violation,
+    Case, Convention, FunctionId, Heap, Operation, Poison, Role, Script, Stack, Task, Violation,
 };
 use callcheck_native::emit::cmucl::{
-    Definition, Halt, Image, Layout, Lifted, Paths, Signals, Thread, Variant,
+    Definition, Halt, Image, Layout, Lifted, Paths, SavedTask, Signals, Variant,
 };
 use rustc_hash::FxHashMap;
 
-use super::program::Program;
+use super::translation::Translation;
 
 const TASKS: usize = Layout::TASKS as usize;
 /// How far below its stack pointer at a halt a task may have written.
@@ -31,20 +31,21 @@ pub struct Executor {
     /// The words for values before any collection.
     pub(super) heap: Heap,
     script: Script,
-    pub(super) program: Program,
-    /// The code of each function of the program.
+    pub(super) translation: Translation,
+    /// The code of each function of the case.
     pub(super) code: [Loaded; FunctionId::COUNT],
     memory: Memory,
     tasks: [Task; TASKS],
     /// The registers of the task that is not running.
-    waiting: Thread,
+    waiting: SavedTask,
     /// The signals of the next run, which leaves its trace here.
     pub(super) signals: Option<Signals>,
     /// The paths of the specimen that was last mutated, with its key.
     pub(super) paths: Option<(usize, Paths)>,
 }
 
-/// Consecutive cases share most of their functions, and comparing is cheaper than looking up.
+/// The code of one function. Consecutive cases share most of their functions, so the definition
+/// is kept: comparing it is cheaper than looking it up in the image.
 #[derive(Default)]
 pub(super) struct Loaded {
     definition: Definition,
@@ -55,8 +56,8 @@ pub(super) struct Loaded {
 /// What earlier runs have left behind.
 #[derive(Default)]
 struct Memory {
-    /// The heap to which each function's constants refer, if they can be trusted, and how many of
-    /// its arguments and values do.
+    /// For each function, the heap that its constants in the pool point into, and how many of its
+    /// arguments and values have been written. `None` if faulty code may have overwritten them.
     constants: [Option<(Heap, u8)>; FunctionId::COUNT],
     /// The lowest stack pointer of each task since its stack was last wiped.
     deepest: [u64; TASKS],
@@ -67,7 +68,7 @@ struct Memory {
 pub(super) enum Pairing {
     /// The root, its callees' callees, and so on.
     Callers,
-    /// The others.
+    /// The root's callees, their callees' callees, and so on.
     Callees,
     Both,
 }
@@ -79,6 +80,8 @@ pub(super) struct Breach {
     pub halt: Halt,
     /// The rule broken, unless the halt is itself what is wrong.
     pub violation: Option<Violation>,
+    /// What the task was doing.
+    pub operation: Option<Operation>,
     /// The base of the task's newest frame.
     pub base: u64,
     /// The words for values at that moment.
@@ -98,7 +101,7 @@ impl Executor {
             convention,
             heap,
             script: Script::default(),
-            program: Program::default(),
+            translation: Translation::default(),
             code: Default::default(),
             memory: Memory::default(),
             tasks: Default::default(),
@@ -112,8 +115,8 @@ impl Executor {
 
     /// Takes `case` as the one to run.
     pub(super) fn translate(&mut self, case: &Case) {
-        self.script.rewrite(case);
-        self.program.rewrite(case);
+        self.script.rewrite(case, self.convention.in_registers());
+        self.translation.rewrite(case);
     }
 
     /// Gives each function its code. Returns a bit for each whose code is from `library`.
@@ -123,7 +126,7 @@ impl Executor {
         }
         let mut lifted_set = 0;
         for (number, (unit, loaded)) in
-            self.program.functions().iter().zip(&mut self.code).enumerate()
+            self.translation.functions().iter().zip(&mut self.code).enumerate()
         {
             let library = library.filter(|(_, pairing)| pairing.lifts(unit.depth));
             let lifted = library.and_then(|(library, _)| library.get(&unit.definition));
@@ -137,7 +140,7 @@ impl Executor {
         lifted_set
     }
 
-    /// Makes the program's constants refer to `heap`. Raw words never change.
+    /// Makes the case's constants refer to `heap`. Raw words never change.
     #[inline]
     fn set_constants(&mut self, heap: Heap) {
         for function in (0..self.script.function_count()).map(FunctionId) {

@@ -28,7 +28,7 @@ struct Run<'a> {
 type Judgement<T = ()> = Result<T, Option<Violation>>;
 
 impl Executor {
-    /// Runs the linked program of `case`.
+    /// Runs the linked functions of `case`.
     pub(in crate::machine::cmucl) fn run(&mut self, case: &Case) -> Result<(), Breach> {
         let stresses: u8 = case.stress.iter().map(|&stress| 1 << stress as u8).sum();
         let has = |stress: Stress| stresses >> stress as u8 & 1 == 1;
@@ -57,7 +57,9 @@ impl Executor {
         }
         judgement.map_err(|violation| {
             self.distrust_data();
-            Breach { halt, violation, base: self.tasks[task].base(), heap }
+            let (operation, base) =
+                (self.tasks[task].operation(&self.script), self.tasks[task].base());
+            Breach { halt, violation, operation, base, heap }
         })
     }
 }
@@ -75,7 +77,8 @@ impl Run<'_> {
             self.task = task;
             self.executor.wipe_stack(task);
             self.oracle().restart(top, limit, noise);
-            let (identity, placement) = (self.oracle().identity(), self.executor.program.mutator());
+            let (identity, placement) =
+                (self.oracle().identity(), self.executor.translation.mutator());
             self.executor.image.start_task(task, identity, limit, placement);
             self.judge(|task, world, state| task.call_root(world, state, &root))?;
             self.enter(0)?;
@@ -162,12 +165,12 @@ impl Run<'_> {
 
     fn set_limit(&mut self, limit: u64) {
         self.oracle().set_limit(limit);
-        self.executor.image.set_limit(self.task, self.executor.program.mutator(), limit);
+        self.executor.image.set_limit(self.task, self.executor.translation.mutator(), limit);
     }
 
     fn check_bounds(&mut self) -> Judgement {
-        let Executor { image, program, convention, tasks, .. } = &mut *self.executor;
-        let [lower, upper, saved_lower] = image.bounds(self.task, program.mutator());
+        let Executor { image, translation, convention, tasks, .. } = &mut *self.executor;
+        let [lower, upper, saved_lower] = image.bounds(self.task, translation.mutator());
         Ok(tasks[usize::from(self.task)]
             .expect_bounds(convention, Bounds { lower, upper, saved_lower })?)
     }
@@ -176,21 +179,21 @@ impl Run<'_> {
         let csp = self.executor.image.csp();
         match self.serve(Routine::ServePoll) {
             Halt::Interrupt(identity) => {
-                self.oracle().identified(identity)?;
+                self.judge(|task, world, _| task.identified(world.convention, identity))?;
                 self.judge(|task, world, state| task.interrupted(world, state, address))?;
                 self.check_bounds()?;
                 self.collect()?;
                 if self.other_is_waiting { self.switch_task() } else { Ok(()) }
             }
             Halt::Overflow(identity) => {
-                self.oracle().identified(identity)?;
+                self.judge(|task, world, _| task.identified(world.convention, identity))?;
                 // The poll is repeated one word past the limit, and then exactly at it.
                 let word = self.executor.convention.word.bytes(1u8);
                 if self.oracle().overflowed(csp)? > word {
                     self.set_limit(csp + word);
                     return Ok(());
                 }
-                // No byte of the old limit may do for the new one.
+                // The old limit is first made unlike the new one, so that a partial store shows.
                 self.set_limit(self.executor.image.layout().stack(self.task).end - word);
                 self.oracle().set_limit(csp);
                 self.perform(Routine::ExtendStack)?;
@@ -247,7 +250,7 @@ impl Run<'_> {
     }
 
     fn serve(&mut self, routine: Routine) -> Halt {
-        self.executor.image.serve(routine, self.executor.program.mutator())
+        self.executor.image.serve(routine, self.executor.translation.mutator())
     }
 
     fn refuse(&mut self, halt: Halt) -> Judgement {

@@ -30,19 +30,6 @@
                    '#+cmu (c:%more-arg-values context 0 count) #+sbcl (values-list rest)))
         ,@body))))
 
-(defun describe-build ()
-  "The machine, NIL, the fixnum 1, and where a closure has its entry and its first value."
-  (flet ((displacement (slot)
-           #+cmu (- (* slot vm:word-bytes) vm:function-pointer-type)
-           #+sbcl (- (* slot sb-vm:n-word-bytes) sb-vm:fun-pointer-lowtag)))
-    (answer
-      (format t " ~a ~x ~x ~d ~d"
-              (or #+x86 "i386" #+x86-64 "x86_64" "other")
-              (address-of nil)
-              (address-of 1)
-              (displacement #+cmu vm:closure-function-slot #+sbcl sb-vm:closure-fun-slot)
-              (displacement #+cmu vm:closure-info-offset #+sbcl sb-vm:closure-info-offset)))))
-
 (defun print-bytes (address count)
   (let ((sap (#+cmu sys:int-sap #+sbcl sb-sys:int-sap address))
         (text (make-string (* 2 count))))

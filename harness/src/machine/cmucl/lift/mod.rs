@@ -1,9 +1,11 @@
 //! A real Lisp's compiler as a subject at machine level.
 //!
-//! Functions are compiled when a case first needs them. A worker can talk to no Lisp, so each
-//! request goes to a new one, which inherits the code that the request needs.
+//! Functions are compiled when a case first needs them. Cases run in a sandboxed worker process,
+//! which cannot talk to the Lisp. So each batch is compiled first, and then run in a new worker
+//! that inherits its code.
 
-mod session;
+mod declaration;
+mod extractor;
 mod source;
 
 use std::collections::HashMap;
@@ -15,17 +17,19 @@ use anyhow::Result;
 use callcheck_model::choices::Choices;
 use callcheck_model::cmucl::Case;
 use callcheck_model::cmucl::sweep::Space;
-use callcheck_native::emit::cmucl::{Definition, Lifted};
+use callcheck_native::emit::cmucl::{Definition, Lifted, Protocol, Variant};
+use callcheck_native::host::cpu::Mode;
 use rustc_hash::FxHashSet;
 
-use super::Calls;
+use super::builtin;
+use super::calls::Calls;
 use super::executor::Library;
-use super::program::Program;
+use super::translation::Translation;
 use crate::machine::{Isolated, Machine};
 use crate::program::lisp::compiler::Compiler;
 use crate::subject::{Batch, Runner, Selection, Source, Subject, SweepPlan, Tally};
 use crate::verdict::{Failure, Verdict};
-use session::Session;
+use extractor::Extractor;
 
 const RANDOM_CASES_PER_BATCH: usize = 64;
 
@@ -39,12 +43,27 @@ pub struct LiftedLisp {
 }
 
 impl LiftedLisp {
-    /// Asks `program` which Lisp it is, and for the constants of its build.
+    /// Asks `program` which Lisp it is, and for its convention. If the model cannot follow that
+    /// convention, every case is reported as not run.
     pub fn new(program: &Path) -> Result<Self> {
         let compiler = Compiler::identify(program)?;
-        let variant = Session::start(&compiler)?.variant(compiler.dialect())?;
         let name = format!("{}/lifted", compiler.name());
-        let mut calls = Calls::new(name, Selection::Lisp(program.into()), variant)?;
+        let mut calls =
+            match declaration::interpret(compiler.dialect(), &Extractor::declaration(&compiler)?) {
+                Ok((variant, convention)) => {
+                    Calls::new(name, Selection::Lisp(program.into()), variant, convention)?
+                }
+                Err(unknown) => {
+                    // Nothing will run, so any variant will do.
+                    let variant = Variant::new(Protocol::Carry, Mode::Long, 0);
+                    let convention = builtin::rules(&variant);
+                    Calls::new(name, Selection::Lisp(program.into()), variant, convention)?.not_run(
+                        format!(
+                            "the Lisp follows a convention that callcheck does not know: {unknown}"
+                        ),
+                    )
+                }
+            };
         (calls.space, calls.library) = (Arc::new(Space::full_calls()), Some(Library::default()));
         Ok(Self { compiler, counterpart: Isolated::new(calls), known: Mutex::default() })
     }
@@ -68,27 +87,27 @@ impl Subject<Case> for LiftedLisp {
     }
 
     fn start(&self) -> Result<Box<dyn Runner<Case> + '_>> {
-        Ok(Box::new(Lifter { subject: self, session: None }))
+        Ok(Box::new(Lifter { subject: self, extractor: None }))
     }
 }
 
 /// One job, with a Lisp of its own.
 struct Lifter<'a> {
     subject: &'a LiftedLisp,
-    session: Option<Session>,
+    extractor: Option<Extractor>,
 }
 
 /// The definitions of some cases.
 #[derive(Default)]
 struct Needs {
-    program: Program,
+    translation: Translation,
     definitions: FxHashSet<Definition>,
 }
 
 impl Needs {
     fn add(&mut self, case: &Case) {
-        self.program.rewrite(case);
-        for unit in self.program.functions() {
+        self.translation.rewrite(case);
+        for unit in self.translation.functions() {
             if !self.definitions.contains(&unit.definition) {
                 self.definitions.insert(unit.definition.clone());
             }
@@ -100,10 +119,13 @@ impl Lifter<'_> {
     /// The subject with all of `needs` that can be lifted, and how many functions were new.
     fn equipped_for(&mut self, needs: Needs) -> Result<(Isolated<Calls>, u64)> {
         let (known, mut calls) = (&self.subject.known, self.subject.counterpart.machine().clone());
+        if calls.obstacle().is_some() {
+            return Ok((Isolated::new(calls), 0));
+        }
         let (mut wanted, mut requests) = (Vec::new(), Vec::new());
         for definition in &needs.definitions {
             if !known.lock().unwrap().contains_key(definition) {
-                match source::request(definition, calls.convention().word) {
+                match source::request(definition, &calls.convention) {
                     Some(request) => {
                         wanted.push(definition.clone());
                         requests.push(request);
@@ -114,10 +136,12 @@ impl Lifter<'_> {
         }
         let mut new = 0;
         if !requests.is_empty() {
-            let mut session =
-                self.session.take().map_or_else(|| Session::start(&self.subject.compiler), Ok)?;
-            let lifted = session.lift(calls.variant, &requests)?;
-            self.session = Some(session);
+            let mut extractor = self
+                .extractor
+                .take()
+                .map_or_else(|| Extractor::start(&self.subject.compiler), Ok)?;
+            let lifted = extractor.lift(&calls.variant, &requests)?;
+            self.extractor = Some(extractor);
             let mut known = known.lock().unwrap();
             for (definition, code) in wanted.into_iter().zip(lifted) {
                 new += u64::from(known.insert(definition, Some(Arc::new(code))).is_none());

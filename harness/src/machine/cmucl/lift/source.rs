@@ -3,24 +3,24 @@
 //! A real compiler keeps its frames as it likes, so wherever the model would inspect one, the
 //! function passes its variables to the observer.
 
-use callcheck_model::cmucl::{Heap, Value, WordSize};
+use callcheck_model::cmucl::{Convention, Heap, Value};
 use callcheck_native::emit::cmucl::{
     Arguments, Call, Constants, Continuation, Definition, Layout, Lifted, Op, Via,
 };
 
-/// How many arguments travel in registers. The model lists the others before them.
-const IN_REGISTERS: usize = 3;
 const REST: &str = "(rest-values)";
 
 /// The form that makes a Lisp print the code of `definition`, if that code can run here.
-pub(super) fn request(definition: &Definition, word: WordSize) -> Option<String> {
+pub(super) fn request(definition: &Definition, convention: &Convention) -> Option<String> {
     if definition.is_local || definition.raw.count > 0 {
         return None;
     }
     let parameters =
         Vec::from_iter((0..definition.parameters.unwrap_or(0)).map(|n| format!("a{n}")));
-    let (in_registers, on_stack) = parameters.split_at(parameters.len().min(IN_REGISTERS));
-    let mut writer = Writer { word, variables: on_stack.to_vec() };
+    // The model lists the stack arguments first, as they come first in the frame.
+    let (in_registers, on_stack) =
+        parameters.split_at(parameters.len().min(convention.in_registers().into()));
+    let mut writer = Writer { fixnum_one: convention.fixnum_one, variables: on_stack.to_vec() };
     writer.variables.extend(definition.is_closure.then(|| "captured".into()));
     writer.variables.extend_from_slice(in_registers);
     writer.variables.extend(writer.constants(definition.locals));
@@ -37,7 +37,7 @@ pub(super) fn request(definition: &Definition, word: WordSize) -> Option<String>
 }
 
 struct Writer {
-    word: WordSize,
+    fixnum_one: u64,
     /// A form for each variable in scope, oldest first.
     variables: Vec<String>,
 }
@@ -90,7 +90,7 @@ impl Writer {
     }
 
     fn constants(&self, constants: Constants) -> Vec<String> {
-        let fixnum = |index| Heap::FIXNUMS.word(Value(index)) / self.word.fixnum_one();
+        let fixnum = |index| Heap::FIXNUMS.word(Value(index)) / self.fixnum_one;
         (constants.first..).take(constants.count.into()).map(|it| fixnum(it).to_string()).collect()
     }
 }

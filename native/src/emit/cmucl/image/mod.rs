@@ -8,9 +8,9 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
+use super::backend::{Context, Emitter, function};
 use super::definition::{Definition, Placement, Via};
-use super::emit::{self, Emitter, Target};
-use super::layout::{Displacements, Field, Layout};
+use super::layout::{Fdefn, Field, Layout};
 use super::lifted::Lifted;
 use super::listing::{Listing, Sequence};
 use super::runtime::Runtime;
@@ -18,11 +18,10 @@ use super::variant::Variant;
 use crate::disassembly::Symbols;
 use crate::host::cpu::{Cpu, Mode};
 use crate::host::memory::{Code, Data, Region};
-pub use running::{Halt, Signals, Thread, View};
 
 /// Functions are forgotten once they take this much, so that those in use stay in the cache.
 const CODE_IN_USE: u64 = 512 << 10;
-/// Beyond that there is room for the largest program.
+/// Beyond that there is room for the largest case.
 const CODE_BYTES: usize = 4 << 20;
 /// Fills a mutator structure or a register that no code should read.
 const JUNK: u64 = 0xdead_dead_dead_7a57;
@@ -34,7 +33,7 @@ pub struct Image {
     statics: Data,
     /// The stacks and the objects. On x86_64 their addresses need more than 32 bits.
     heap: Data,
-    target: Target,
+    context: Context,
     runtime: Runtime,
     listing: Listing,
     /// The listing as names for addresses, made when it is first read.
@@ -53,22 +52,27 @@ impl Image {
         let (cpu, mut code) = (Cpu::new()?, Code::new(CODE_BYTES)?);
         let statics = Data::new(Layout::STATIC_BYTES)?;
         let heap = Data::within(region, Layout::HEAP_BYTES)?;
-        let layout = Layout::new(variant.mode, statics.addresses().start, heap.addresses().start);
+        let layout = Layout::new(
+            variant.mode,
+            variant.tagging,
+            statics.addresses().start,
+            heap.addresses().start,
+        );
         let exits = std::array::from_fn(|number| cpu.exit_address(variant.mode, number));
-        let mut target = Target { variant, layout, exits, entries: Vec::new() };
+        let mut context = Context { variant, layout, exits, entries: Vec::new() };
         let mut listing = Listing::default();
         listing.end_at(code.addresses().start);
-        let mut emitter = Emitter::new(&target, &mut listing);
+        let mut emitter = Emitter::new(&context, &mut listing);
         let runtime = Runtime::emit(&mut emitter);
         code.write(code.addresses().start, &emitter.finish())?;
-        target.entries.clone_from(&runtime.entries);
+        context.entries.clone_from(&runtime.entries);
         let (first_function, loaded) = (listing.end(), Default::default());
         let mut image = Self {
             cpu,
             code,
             statics,
             heap,
-            target,
+            context,
             runtime,
             listing,
             symbols: OnceCell::new(),
@@ -87,10 +91,10 @@ impl Image {
     fn make_objects(&mut self, function: u8) {
         let (objects, entry) =
             (self.layout().objects(function), self.runtime.entries[usize::from(function)]);
-        let at = Displacements::of(self.target.variant.mode);
+        let (tagging, at) = (self.context.variant.tagging, Fdefn::of(self.context.variant.mode));
         for (via, object) in [(Via::Function, objects.function), (Via::Closure, objects.closure)] {
             self.write(self.layout().reference(function, via), object);
-            self.write(object.wrapping_add_signed(at.entry.into()), entry);
+            self.write(object.wrapping_add_signed(tagging.entry.into()), entry);
         }
         for (via, fdefn, object, raw_function) in [
             (Via::Fdefn, objects.fdefn, objects.function, entry),
@@ -110,7 +114,7 @@ impl Image {
     /// Where its data is.
     #[inline]
     pub fn layout(&self) -> &Layout {
-        &self.target.layout
+        &self.context.layout
     }
 
     /// Its sequences and noted locations.
@@ -118,13 +122,13 @@ impl Image {
         &self.listing
     }
 
-    /// The return addresses at which a task halts with [`Halt::Returned`].
+    /// The return addresses at which a task halts with [`Halt::Returned`](super::Halt::Returned).
     #[inline]
     pub fn landings(&self) -> [u64; 4] {
         self.runtime.landings
     }
 
-    /// Makes room for one more program. If that forgets the functions so far, it says so.
+    /// Makes room for the functions of one more case. Returns whether that forgot all earlier ones.
     #[inline]
     pub fn make_room(&mut self) -> bool {
         let is_full = self.listing.end() - self.first_function > CODE_IN_USE;
@@ -145,12 +149,12 @@ impl Image {
         let address = self.listing.end();
         let bytes = match lifted {
             Some(lifted) => {
-                let bytes = lifted.relocated(&self.target.layout);
+                let bytes = lifted.relocated(&self.context.layout);
                 self.listing.begin(address, Sequence::Lifted);
                 self.listing.end_at(address + bytes.len() as u64);
                 bytes
             }
-            None => emit::compile(definition, &self.target, &mut self.listing),
+            None => function::compile(definition, &self.context, &mut self.listing),
         };
         self.code.write(address, &bytes).expect("code that is not sealed can be written");
         let entry = address + lifted.map_or(0, |lifted| lifted.entry);
@@ -167,7 +171,7 @@ impl Image {
 
     /// Sets the value that a function's closure has captured.
     pub fn set_captured(&mut self, function: u8, word: u64) {
-        let displacement = Displacements::of(self.target.variant.mode).captured;
+        let displacement = self.context.variant.tagging.captured;
         let closure = self.layout().objects(function).closure;
         self.write(closure.wrapping_add_signed(displacement.into()), word);
     }
@@ -185,7 +189,7 @@ impl Image {
                 Field::Ceiling => layout.ceiling(),
                 Field::Task => identity,
             };
-            let offset = self.target.variant.words(field as i32) as u64;
+            let offset = self.context.variant.words(field as i32) as u64;
             self.write(home + offset, word);
             self.write(vacant + offset, JUNK);
         }
@@ -202,18 +206,18 @@ impl Image {
     pub fn bounds(&mut self, task: u8, placement: Placement) -> [u64; 3] {
         [Field::Limit, Field::Ceiling, Field::TrueLimit].map(|field| {
             let bytes = self.memory(self.field(task, placement, field), 8).try_into();
-            u64::from_le_bytes(bytes.expect("eight bytes")) & self.target.variant.mode.mask()
+            u64::from_le_bytes(bytes.expect("eight bytes")) & self.context.variant.mode.mask()
         })
     }
 
     fn field(&self, task: u8, placement: Placement, field: Field) -> u64 {
         self.layout().running_mutator(task, placement)
-            + self.target.variant.words(field as i32) as u64
+            + self.context.variant.words(field as i32) as u64
     }
 
     #[inline]
     fn write(&mut self, address: u64, word: u64) {
-        match self.target.variant.words(1) {
+        match self.context.variant.words(1) {
             4 => self.memory(address, 4).copy_from_slice(&(word as u32).to_le_bytes()),
             _ => self.memory(address, 8).copy_from_slice(&word.to_le_bytes()),
         }

@@ -19,7 +19,7 @@ impl Image {
                 .map(|(sequence, addresses)| (addresses.start, sequence.name().into()))
                 .collect()
         });
-        Disassembler { code: &self.code, mode: self.target.variant.mode, symbols }
+        Disassembler { code: &self.code, mode: self.context.variant.mode, symbols }
     }
 
     /// The addresses of the function that starts at `start`.
@@ -54,6 +54,6 @@ impl Image {
     }
 
     fn walker(&self) -> Walker<'_> {
-        Walker { code: self.disassembler(), target: &self.target, listing: &self.listing }
+        Walker { code: self.disassembler(), context: &self.context, listing: &self.listing }
     }
 }

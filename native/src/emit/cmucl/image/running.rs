@@ -1,76 +1,18 @@
 //! Runs an image's tasks from halt to halt.
 
-use std::ops::Range;
-
 use super::{Image, JUNK};
+use crate::emit::cmucl::backend::Exit;
 use crate::emit::cmucl::definition::Placement;
-use crate::emit::cmucl::emit::{CSP, Exit, LEXENV};
+use crate::emit::cmucl::halt::{Halt, SavedTask, Signals, View};
 use crate::emit::cmucl::layout::{Layout, STACK_BYTES};
 use crate::emit::cmucl::lifted::FOREIGN;
-use crate::emit::cmucl::listing::{Listing, Sequence};
-use crate::emit::cmucl::runtime::{OTHER_TASK, Routine};
-use crate::host::cpu::interrupt::{Method, Stepping};
+use crate::emit::cmucl::listing::Sequence;
+use crate::emit::cmucl::registers::CSP;
+use crate::emit::cmucl::runtime::Routine;
+use crate::host::cpu::interrupt::Stepping;
 use crate::host::cpu::{Ending, Entry, FloatControl, Gprs};
 
 const BOUND_EXCEPTION: u8 = 5;
-
-/// The registers of a task that is not running.
-#[derive(Clone, Debug, Default)]
-pub struct Thread {
-    address: u64,
-    gprs: Gprs,
-    flags: u64,
-}
-
-/// The running task, while it is halted.
-pub struct View<'a> {
-    /// The general registers.
-    pub gprs: &'a mut Gprs,
-    /// EFLAGS.
-    pub flags: &'a mut u64,
-    /// Its stack.
-    pub stack: &'a mut [u8],
-    /// The address of that stack's first byte.
-    pub stack_start: u64,
-    /// The noted locations.
-    pub listing: &'a Listing,
-}
-
-/// Why a task stopped running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Halt {
-    /// It called the function with this number.
-    Entered(u8),
-    /// It called [`Layout::OBSERVER`].
-    Shown,
-    /// It reached an inspection, and can go on after it.
-    Inspection,
-    /// It returned to this address, at or just after one of the [`Image::landings`].
-    Returned(u64),
-    /// The poll at this address failed. The task goes on by repeating it.
-    PollFailed(u64),
-    /// A poll failed for an interrupt, says the mutator structure of the task with this identity.
-    Interrupt(u64),
-    /// A poll failed for an overflow, says the mutator structure of the task with this identity.
-    Overflow(u64),
-    /// A routine finished.
-    Done,
-    /// Lifted code reached an instruction that needs the Lisp from which it came.
-    Foreign,
-    /// It faulted, hung or made a system call.
-    Died(Ending),
-}
-
-/// Signals to deliver while a task runs.
-#[derive(Clone, Debug)]
-pub struct Signals {
-    /// The instruction boundaries at which they arrive, counted from 0 across halts.
-    pub at: Range<usize>,
-    /// How the boundaries are reached.
-    pub method: Method,
-    /// The instruction after each boundary so far.
-    pub trace: Vec<u64>,
-}
 
 impl Image {
     /// The running task, whose number is `task`.
@@ -86,7 +28,7 @@ impl Image {
     /// The running task's stack pointer.
     #[inline]
     pub fn csp(&self) -> u64 {
-        self.cpu.registers().gprs[CSP as usize] & self.target.variant.mode.mask()
+        self.cpu.registers().gprs[CSP.index()] & self.context.variant.mode.mask()
     }
 
     /// Sets the address at which the running task goes on.
@@ -96,7 +38,7 @@ impl Image {
     }
 
     /// Exchanges the running task's registers with those of `other`.
-    pub fn swap(&mut self, other: &mut Thread) {
+    pub fn swap(&mut self, other: &mut SavedTask) {
         let registers = self.cpu.registers_mut();
         std::mem::swap(&mut registers.gprs, &mut other.gprs);
         std::mem::swap(&mut registers.flags, &mut other.flags);
@@ -107,7 +49,7 @@ impl Image {
     #[inline]
     pub fn resume(&mut self, signals: Option<&mut Signals>) -> Halt {
         let ending = match signals {
-            None => self.cpu.proceed(self.address, self.target.variant.mode),
+            None => self.cpu.proceed(self.address, self.context.variant.mode),
             Some(signals) => self.step(signals),
         };
         self.halt(ending)
@@ -129,10 +71,11 @@ impl Image {
     /// Runs one of the runtime's routines for the running task, whose registers it leaves alone.
     pub fn serve(&mut self, routine: Routine, placement: Placement) -> Halt {
         let (address, csp) = (self.runtime.routine(routine, placement), self.csp());
-        let mut helper = Thread { address, gprs: [JUNK; 16], flags: 0 };
+        let mut helper = SavedTask { address, gprs: [JUNK; 16], flags: 0 };
         let other = (0..Layout::TASKS).find(|&other| !self.layout().stack(other).contains(&csp));
-        helper.gprs[CSP as usize] = csp;
-        helper.gprs[OTHER_TASK as usize] = other.map_or(0, |other| self.layout().stack_top(other));
+        helper.gprs[CSP.index()] = csp;
+        helper.gprs[self.context.variant.roles.args[0].index()] =
+            other.map_or(0, |other| self.layout().stack_top(other));
         self.swap(&mut helper);
         let halt = self.resume(None);
         self.swap(&mut helper);
@@ -142,11 +85,11 @@ impl Image {
     /// Undoes what faulty code may have done to the objects and to the floating-point modes.
     pub fn repair(&mut self) {
         self.make_all_objects();
-        self.cpu.run(&self.entry(self.target.exits[Exit::Done as usize], &Gprs::default()));
+        self.cpu.run(&self.entry(self.context.exits[Exit::Done as usize], &Gprs::default()));
     }
 
     fn entry<'a>(&self, address: u64, gprs: &'a Gprs) -> Entry<'a> {
-        let (mode, float_control) = (self.target.variant.mode, FloatControl::DEFAULT);
+        let (mode, float_control) = (self.context.variant.mode, FloatControl::DEFAULT);
         Entry { address, mode, gprs, xmms: &[[0; 2]; 16], float_control }
     }
 
@@ -155,7 +98,10 @@ impl Image {
         let Ending::Exit(number) = ending else { return self.fault(ending) };
         let mailbox = *self.statics.bytes().first_chunk().expect("the statics start with it");
         let message = u64::from(u32::from_le_bytes(mailbox));
-        let task = || self.cpu.registers().gprs[LEXENV as usize] & self.target.variant.mode.mask();
+        let task = || {
+            self.cpu.registers().gprs[self.context.variant.roles.lexenv.index()]
+                & self.context.variant.mode.mask()
+        };
         let halt = match Exit::ALL.get(number) {
             Some(Exit::Entered) if message == Layout::OBSERVER.into() => Halt::Shown,
             Some(Exit::Entered) => Halt::Entered(message as u8),
@@ -167,7 +113,8 @@ impl Image {
             Some(Exit::Done) => Halt::Done,
             None => Halt::Died(ending),
         };
-        // Only inspections and polls go on there. After any other halt, the host says where.
+        // The message of an inspection or a poll is the address at which to go on.
+        // After any other halt, the host says where.
         self.address = message;
         halt
     }

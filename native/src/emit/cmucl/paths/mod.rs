@@ -14,16 +14,24 @@ mod start;
 use iced_x86::Instruction;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::emit::{Exit, Target};
+use super::backend::{Context, Exit};
+use super::definition::Definition;
 use super::layout::STACK_BYTES;
 use super::listing::Listing;
+use super::registers::Roles;
+use super::runtime::Runtime;
 use crate::disassembly::Disassembler;
 use crate::mutation::Mutant;
 use crate::symbolic::walk::{Flow, Machine, Sum, Symbol};
-pub(super) use start::Origin;
 
 /// A walk that is longer than this proves nothing.
 const MOST_STEPS: usize = 1 << 13;
+
+/// The code to walk. A function's frame has its base at offset 0 of the stack.
+pub(super) enum Origin<'a> {
+    Function(&'a Definition, u64),
+    Runtime(&'a Runtime),
+}
 
 /// Every leg of one function, or of the runtime.
 pub struct Paths {
@@ -63,7 +71,7 @@ enum Departure {
 /// The code, and what its compiler knows about it.
 pub(super) struct Walker<'a> {
     pub code: Disassembler<'a>,
-    pub target: &'a Target,
+    pub context: &'a Context,
     pub listing: &'a Listing,
 }
 
@@ -130,9 +138,9 @@ impl Walker<'_> {
             let how = match machine.step(&instruction, STACK_BYTES as i64)? {
                 Flow::OutOfBounds => Departure::Poll(self.listing.poll_at(at)?),
                 Flow::To((Symbol::RETURN_ADDRESS, skip)) => Departure::Return(skip),
-                Flow::To((Symbol::ZERO, to)) if !self.target.entries.contains(&(to as u64)) => {
+                Flow::To((Symbol::ZERO, to)) if !self.context.entries.contains(&(to as u64)) => {
                     machine.at = to as u64;
-                    match self.target.exits.iter().position(|&exit| exit == machine.at) {
+                    match self.context.exits.iter().position(|&exit| exit == machine.at) {
                         Some(number) => self.halt(*Exit::ALL.get(number)?, &machine)?,
                         None => continue,
                     }
@@ -152,11 +160,15 @@ impl Walker<'_> {
     }
 
     fn mailbox(&self, machine: &Machine) -> Option<u64> {
-        let message = machine.constant_at((Symbol::ZERO, self.target.layout.mailbox as i64))?;
+        let message = machine.constant_at((Symbol::ZERO, self.context.layout.mailbox as i64))?;
         Some(message as u64)
     }
 
+    fn roles(&self) -> &Roles {
+        &self.context.variant.roles
+    }
+
     fn words(&self, count: impl Into<i32>) -> i64 {
-        self.target.variant.words(count).into()
+        self.context.variant.words(count).into()
     }
 }

@@ -1,11 +1,11 @@
 //! The states in which a leg can start: what callers, callees and the runtime may hand to code.
 
-use super::{Departure, End, Walker};
-use crate::emit::cmucl::assembler::Reg;
+use super::{Departure, End, Origin, Walker};
+use crate::emit::cmucl::backend::Exit;
 use crate::emit::cmucl::definition::{Definition, Placement};
-use crate::emit::cmucl::emit::{ARGS, CFP, CSP, Exit, FIRST_ON_STACK, LEXENV, NARGS, VALS};
 use crate::emit::cmucl::layout::{Field, Layout, MUTATOR_BYTES};
-use crate::emit::cmucl::runtime::{OTHER_TASK, Routine, Runtime};
+use crate::emit::cmucl::registers::{CSP, Reg};
+use crate::emit::cmucl::runtime::{Routine, Runtime};
 use crate::emit::cmucl::variant::Protocol;
 use crate::symbolic::walk::{Machine, STACK, Sum, Symbol, word};
 
@@ -13,12 +13,6 @@ use crate::symbolic::walk::{Machine, STACK, Sum, Symbol, word};
 const SLACK: [i32; 2] = [0, 256];
 /// An offset in the stack that no frame reaches.
 const FAR_BELOW: i64 = -(1 << 16);
-
-/// The code to walk. A function's frame has its base at offset 0 of the stack.
-pub(in crate::emit::cmucl) enum Origin<'a> {
-    Function(&'a Definition, u64),
-    Runtime(&'a Runtime),
-}
 
 impl Walker<'_> {
     pub(super) fn first_starts(&self, origin: &Origin, most: u8) -> Vec<Machine> {
@@ -28,14 +22,18 @@ impl Walker<'_> {
         };
         let counts = definition.parameters.map_or(0..=most, |count| count..=count);
         let entered = |(count, slack)| {
-            let top = -self.words(i32::from(self.target.variant.reserved(count)) + slack + 1);
+            let top = -self.words(i32::from(self.context.variant.reserved(count)) + slack + 1);
             let mut machine = self.fresh(address, top, definition.mutator);
             self.put(&mut machine, (STACK, top), (Symbol::RETURN_ADDRESS, 0));
-            self.set(&mut machine, CFP, (STACK, -self.words(self.target.variant.cfp_depth())));
-            self.give(&mut machine, &ARGS[..usize::from(count.min(FIRST_ON_STACK))]);
+            self.set(
+                &mut machine,
+                self.roles().cfp,
+                (STACK, -self.words(self.context.variant.cfp_depth())),
+            );
+            self.give(&mut machine, self.roles().first_args(count));
             if !definition.is_local {
-                self.give(&mut machine, &[LEXENV]);
-                self.set(&mut machine, NARGS, self.fixnum(count));
+                self.give(&mut machine, &[self.roles().lexenv]);
+                self.set(&mut machine, self.roles().nargs, self.fixnum(count));
             }
             machine
         };
@@ -57,10 +55,14 @@ impl Walker<'_> {
         let resumed = |at, csp, lowest_kept| {
             let mut machine = self.fresh(at, csp, mutator);
             machine.remember(before, lowest_kept);
-            self.set(&mut machine, CFP, (STACK, -self.words(self.target.variant.cfp_depth())));
+            self.set(
+                &mut machine,
+                self.roles().cfp,
+                (STACK, -self.words(self.context.variant.cfp_depth())),
+            );
             machine
         };
-        let csp = before.stack_offset(CSP as usize)?;
+        let csp = before.stack_offset(CSP.index())?;
         match end.how {
             Departure::Halt(Exit::Inspection) => {
                 starts.push(resumed(self.mailbox(before)?, csp, csp))
@@ -68,7 +70,7 @@ impl Walker<'_> {
             Departure::Poll(poll) => {
                 let (note, mut machine) = (self.listing.note_at(poll)?, resumed(poll, csp, csp));
                 for number in
-                    (0..8).filter(|it| (note.live_registers | note.raw_registers) >> it & 1 == 1)
+                    (0..16).filter(|it| (note.live_registers | note.raw_registers) >> it & 1 == 1)
                 {
                     machine.registers[number] = before.registers[number];
                 }
@@ -97,21 +99,21 @@ impl Walker<'_> {
         most: u8,
         resumed: impl Fn(u64, i64) -> Machine,
     ) -> Vec<Machine> {
-        let protocol = self.target.variant.protocol;
+        let protocol = self.context.variant.protocol;
         let has_carry = protocol == Protocol::Carry;
         let mut single = resumed(if has_carry { to } else { to + 2 }, base);
         single.flags.carry = has_carry.then_some(false);
-        self.give(&mut single, &ARGS[..1]);
+        self.give(&mut single, &self.roles().args[..1]);
         let mut starts = vec![single];
         for count in (0..=most).filter(|&count| count != 1) {
-            let is_covered = count > FIRST_ON_STACK || protocol == Protocol::Shipped;
+            let is_covered = count > self.roles().first_on_stack() || protocol == Protocol::Shipped;
             let covered = if is_covered { i32::from(count) } else { 0 };
             for slack in if protocol == Protocol::Notes { &SLACK[..] } else { &[0] } {
                 let mut machine = resumed(to, base - self.words(covered + slack));
                 machine.flags.carry = has_carry.then_some(true);
-                self.give(&mut machine, &ARGS);
-                self.set(&mut machine, VALS, (STACK, base));
-                self.set(&mut machine, NARGS, self.fixnum(count));
+                self.give(&mut machine, &self.roles().args);
+                self.set(&mut machine, self.roles().vals, (STACK, base));
+                self.set(&mut machine, self.roles().nargs, self.fixnum(count));
                 starts.push(machine);
             }
         }
@@ -120,7 +122,11 @@ impl Walker<'_> {
 
     fn runtime_starts(&self, runtime: &Runtime) -> Vec<Machine> {
         let mut trampoline = Machine::new(self.code.mode.bits(), runtime.closure_trampoline, 0);
-        self.give(&mut trampoline, &[[LEXENV, NARGS, CFP], ARGS].concat());
+        self.give(
+            &mut trampoline,
+            &[&[self.roles().lexenv, self.roles().nargs, self.roles().cfp], &self.roles().args[..]]
+                .concat(),
+        );
         let mut starts = vec![trampoline];
         for placement in [Placement::Static, Placement::Computed] {
             // A bit for each task that has an interrupt pending.
@@ -131,7 +137,7 @@ impl Walker<'_> {
                 let pending = if routine == Routine::ExtendStack { pending & !1 } else { pending };
                 let mut machine =
                     Machine::new(self.code.mode.bits(), runtime.routine(routine, placement), 0);
-                self.set(&mut machine, OTHER_TASK, (Symbol::in_stack(1), 0));
+                self.set(&mut machine, self.roles().args[0], (Symbol::in_stack(1), 0));
                 for task in 0..Layout::TASKS {
                     self.put_mutator(&mut machine, placement, task, pending >> task & 1 == 1);
                 }
@@ -162,27 +168,27 @@ impl Walker<'_> {
     /// Task 0 is the one that runs.
     fn field(&self, placement: Placement, task: u8, field: Field) -> Sum {
         let (symbol, offset) = match (placement, task) {
-            (Placement::Static, 0) => (Symbol::ZERO, self.target.layout.static_mutator as i64),
+            (Placement::Static, 0) => (Symbol::ZERO, self.context.layout.static_mutator as i64),
             _ => (Symbol::stack_end(task), -(MUTATOR_BYTES as i64)),
         };
         (symbol, offset + self.words(field as i32))
     }
 
     fn ceiling(&self) -> Sum {
-        (Symbol::ZERO, self.target.layout.ceiling() as i64)
+        (Symbol::ZERO, self.context.layout.ceiling() as i64)
     }
 
     fn fixnum(&self, count: u8) -> Sum {
-        (Symbol::ZERO, self.target.variant.fixnum(count).into())
+        (Symbol::ZERO, self.context.variant.fixnum(count).into())
     }
 
     /// Puts unknown data in `registers`.
     fn give(&self, machine: &mut Machine, registers: &[Reg]) {
-        registers.iter().for_each(|&it| self.set(machine, it, (Symbol::register(it as u8), 0)));
+        registers.iter().for_each(|&it| self.set(machine, it, (Symbol::register(it.0), 0)));
     }
 
     fn set(&self, machine: &mut Machine, register: Reg, value: Sum) {
-        machine.registers[register as usize] = word(value, machine.bits);
+        machine.registers[register.index()] = word(value, machine.bits);
     }
 
     fn put(&self, machine: &mut Machine, at: Sum, value: Sum) {

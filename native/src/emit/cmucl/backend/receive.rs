@@ -2,9 +2,10 @@
 
 use dynasmrt::DynamicLabel;
 
-use super::{ARGS, CSP, Emitter, FIRST_ON_STACK, LEXENV, NARGS, VALS};
+use super::Emitter;
 use crate::emit::cmucl::assembler::When;
 use crate::emit::cmucl::listing::Sequence;
+use crate::emit::cmucl::registers::CSP;
 use crate::emit::cmucl::variant::{Fault, Protocol};
 
 impl Emitter<'_> {
@@ -12,10 +13,10 @@ impl Emitter<'_> {
     pub(super) fn receive(&mut self, first: u16, count: u8) {
         match count {
             0 | 1 => self.receive_one(),
-            2..=FIRST_ON_STACK => self.receive_few(count),
+            _ if count <= self.roles.first_on_stack() => self.receive_few(count),
             _ => self.receive_many(first, count),
         }
-        for (register, slot) in ARGS.into_iter().zip(first..).take(count.into()) {
+        for (register, slot) in self.roles.args.iter().copied().zip(first..).take(count.into()) {
             self.asm.store(self.slot(slot), register);
         }
     }
@@ -24,17 +25,17 @@ impl Emitter<'_> {
     pub(super) fn receive_unknown(&mut self) {
         self.begin(Sequence::ReceiveUnknown);
         let (multiple, done) = (self.jump_if_multiple(), self.asm.label());
-        self.asm.mov(VALS, CSP);
-        self.asm.push(ARGS[0]);
-        self.asm.set(NARGS, self.variant.fixnum(1).into());
+        self.asm.mov(self.roles.vals, CSP);
+        self.asm.push(self.roles.args[0]);
+        self.asm.set(self.roles.nargs, self.variant.fixnum(1).into());
         self.asm.jump(When::Always, done);
         self.asm.place(multiple);
         if self.variant.protocol != Protocol::Shipped {
             self.trim_to_values();
         }
         // A register that holds no value lands below CSP, where nothing reads it.
-        for (register, index) in ARGS.into_iter().zip(0u8..) {
-            self.asm.store(self.slot_at(VALS, index), register);
+        for (register, index) in self.roles.args.iter().copied().zip(0u8..) {
+            self.asm.store(self.slot_at(self.roles.vals, index), register);
         }
         self.asm.place(done);
     }
@@ -42,8 +43,8 @@ impl Emitter<'_> {
     fn receive_one(&mut self) {
         self.begin(Sequence::ReceiveOne);
         match self.variant.protocol {
-            Protocol::Notes | Protocol::Shipped => self.asm.mov_bx_to_sp_in_two_bytes(),
-            Protocol::Carry => self.asm.mov_if_carry(CSP, VALS),
+            Protocol::Notes | Protocol::Shipped => self.asm.set_sp_in_two_bytes(self.roles.vals),
+            Protocol::Carry => self.asm.mov_if_carry(CSP, self.roles.vals),
         }
     }
 
@@ -52,22 +53,24 @@ impl Emitter<'_> {
         let multiple = self.jump_if_multiple();
         self.widen_single_value(count);
         self.asm.place(multiple);
-        self.asm.mov(CSP, VALS);
+        self.asm.mov(CSP, self.roles.vals);
     }
 
     fn receive_many(&mut self, first: u16, count: u8) {
         self.begin(Sequence::ReceiveMany);
-        let defaults: Vec<_> = (FIRST_ON_STACK..count).map(|it| (it, self.asm.label())).collect();
+        let defaults: Vec<_> =
+            (self.roles.first_on_stack()..count).map(|it| (it, self.asm.label())).collect();
         let (multiple, done) = (self.jump_if_multiple(), self.asm.label());
         self.widen_single_value(count);
         self.asm.jump(When::Always, defaults[0].1);
 
         self.asm.place(multiple);
-        let counter = if self.variant.has(Fault::ComparesVals) { VALS } else { NARGS };
+        let counter =
+            if self.variant.has(Fault::ComparesVals) { self.roles.vals } else { self.roles.nargs };
         for &(index, default) in &defaults {
             self.asm.compare(counter, self.variant.fixnum(index));
             self.asm.jump(When::BelowOrEqual, default);
-            self.copy(self.slot(first + u16::from(index)), self.slot_at(VALS, index));
+            self.copy(self.slot(first + u16::from(index)), self.slot_at(self.roles.vals, index));
         }
         self.asm.jump(When::Always, done);
 
@@ -77,17 +80,17 @@ impl Emitter<'_> {
             if let Ok(nil) = self.variant.nil.try_into() {
                 self.asm.store_immediate(home, nil);
             } else {
-                self.set_nil(LEXENV);
-                self.asm.store(home, LEXENV);
+                self.set_nil(self.roles.lexenv);
+                self.asm.store(home, self.roles.lexenv);
             }
         }
         self.asm.place(done);
         if !self.variant.has(Fault::ReceiverKeepsFrame) {
-            self.asm.mov(CSP, VALS);
+            self.asm.mov(CSP, self.roles.vals);
         }
     }
 
-    /// The first instruction of a receiver, which a single value passes by.
+    /// The first instruction of a receiver: a jump that is taken unless exactly one value came back.
     fn jump_if_multiple(&mut self) -> DynamicLabel {
         let multiple = self.asm.label();
         match self.variant.protocol {
@@ -102,10 +105,10 @@ impl Emitter<'_> {
 
     /// Sets the registers as a multiple-value return would have, but for NARGS.
     fn widen_single_value(&mut self, wanted: u8) {
-        self.set_nil(ARGS[1]);
-        if wanted > 2 {
-            self.asm.mov(ARGS[2], ARGS[1]);
+        self.set_nil(self.roles.args[1]);
+        for &register in &self.roles.first_args(wanted)[2..] {
+            self.asm.mov(register, self.roles.args[1]);
         }
-        self.asm.mov(VALS, CSP);
+        self.asm.mov(self.roles.vals, CSP);
     }
 }

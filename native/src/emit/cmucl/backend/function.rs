@@ -10,12 +10,12 @@ use std::ops::{Deref, DerefMut, Range};
 
 use dynasmrt::DynamicLabel;
 
-use super::argument_registers;
-use super::{ARGS, CFP, CSP, Emitter, Exit, FIRST_ON_STACK, LEXENV, NARGS, Target, VALS};
+use super::{Context, Emitter, Exit};
 use crate::emit::cmucl::assembler::{Mem, When};
 use crate::emit::cmucl::definition::{Arguments, Call, Continuation, Definition, Op};
-use crate::emit::cmucl::layout::{Displacements, Field};
+use crate::emit::cmucl::layout::Field;
 use crate::emit::cmucl::listing::{Listing, Note, Sequence};
+use crate::emit::cmucl::registers::{CSP, Reg};
 use crate::emit::cmucl::variant::Fault;
 use crate::host::cpu::Mode;
 
@@ -25,14 +25,15 @@ const BOOKKEEPING: u16 = 2;
 /// The code of `definition`, to be put at the end of `listing`. It starts at its first byte.
 pub(in crate::emit::cmucl) fn compile(
     definition: &Definition,
-    target: &Target,
+    context: &Context,
     listing: &mut Listing,
 ) -> Vec<u8> {
-    let mut function = Function {
-        emitter: Emitter::new(target, listing),
+    let first_on_stack = context.variant.roles.first_on_stack().into();
+    let mut function = FunctionEmitter {
+        emitter: Emitter::new(context, listing),
         definition,
-        raw: non_descriptor_section(definition),
-        next_slot: FIRST_ON_STACK.into(),
+        raw: non_descriptor_section(definition, first_on_stack),
+        next_slot: first_on_stack,
         loops: Vec::new(),
         failed_polls: Vec::new(),
     };
@@ -45,7 +46,7 @@ pub(in crate::emit::cmucl) fn compile(
 }
 
 /// A function that is being compiled.
-pub(super) struct Function<'a> {
+pub(super) struct FunctionEmitter<'a> {
     emitter: Emitter<'a>,
     pub definition: &'a Definition,
     raw: Range<u16>,
@@ -57,7 +58,7 @@ pub(super) struct Function<'a> {
     pub failed_polls: Vec<(DynamicLabel, u64)>,
 }
 
-impl<'a> Deref for Function<'a> {
+impl<'a> Deref for FunctionEmitter<'a> {
     type Target = Emitter<'a>;
 
     fn deref(&self) -> &Emitter<'a> {
@@ -65,15 +66,15 @@ impl<'a> Deref for Function<'a> {
     }
 }
 
-impl DerefMut for Function<'_> {
+impl DerefMut for FunctionEmitter<'_> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.emitter
     }
 }
 
-fn non_descriptor_section(definition: &Definition) -> Range<u16> {
+fn non_descriptor_section(definition: &Definition, first_on_stack: u16) -> Range<u16> {
     let parameters = u16::from(definition.parameters.unwrap_or(0));
-    let mut next_slot = u16::from(FIRST_ON_STACK)
+    let mut next_slot = first_on_stack
         + parameters
         + u16::from(definition.is_closure)
         + u16::from(definition.locals.count);
@@ -98,7 +99,7 @@ fn non_descriptor_section(definition: &Definition) -> Range<u16> {
     start..start + BOOKKEEPING * (1 + deepest) + u16::from(definition.raw.count)
 }
 
-impl Function<'_> {
+impl FunctionEmitter<'_> {
     fn prologue(&mut self) {
         let definition = self.definition;
         match definition.parameters {
@@ -108,16 +109,19 @@ impl Function<'_> {
         let parameters = definition.parameters.unwrap_or(0);
         self.next_slot = self.next_slot.max(parameters.into());
         if definition.is_closure {
-            let captured = Mem::Based(LEXENV, Displacements::of(self.variant.mode).captured);
+            let captured = Mem::Based(self.roles.lexenv, self.variant.tagging.captured);
             let home = self.new_variable();
             self.copy(home, captured);
         }
         if !definition.is_local {
-            self.poll(VALS, Note { live_registers: argument_registers(parameters), ..self.map() });
+            self.poll(
+                self.roles.vals,
+                Note { live_registers: Reg::set(self.roles.first_args(parameters)), ..self.map() },
+            );
         }
 
         self.begin(Sequence::Scaffolding);
-        for register in ARGS.into_iter().take(parameters.into()) {
+        for register in self.roles.args.iter().copied().take(parameters.into()) {
             let home = self.new_variable();
             self.asm.store(home, register);
         }
@@ -163,8 +167,8 @@ impl Function<'_> {
             Continuation::Hold => {
                 self.receive_unknown();
                 let [base, count] = self.bookkeeping(0);
-                self.asm.store(base, VALS);
-                self.asm.store(count, NARGS);
+                self.emitter.asm.store(base, self.emitter.roles.vals);
+                self.emitter.asm.store(count, self.emitter.roles.nargs);
                 self.inspection();
             }
         }
@@ -200,18 +204,18 @@ impl Function<'_> {
         self.asm.decrement(counter);
         self.asm.jump(When::Equal, done);
         if !self.variant.has(Fault::LoopNeverPolls) {
-            self.poll(VALS, self.map());
+            self.poll(self.roles.vals, self.map());
         }
         self.begin(Sequence::Scaffolding);
         self.asm.jump(When::Always, head);
         self.asm.place(done);
     }
 
-    /// Halts with the task's number in LEXENV, and with no register live but CSP and CFP.
+    /// Halts with the task's identity in LEXENV, and with no register live but CSP and CFP.
     fn inspection(&mut self) {
         self.begin(Sequence::Scaffolding);
-        let mutator = self.emitter.mutator(self.definition.mutator, LEXENV);
-        self.asm.load(LEXENV, mutator(Field::Task));
+        let mutator = self.emitter.mutator(self.definition.mutator, self.roles.lexenv);
+        self.emitter.asm.load(self.emitter.roles.lexenv, mutator(Field::Task));
         let halt_bytes = if self.variant.mode == Mode::Long { 17 } else { 15 };
         let after = self.asm.here() + halt_bytes;
         self.halt(Exit::Inspection, after);
@@ -220,7 +224,7 @@ impl Function<'_> {
 
     /// The liveness map of the next instruction, if nothing is live outside the frame.
     pub fn map(&self) -> Note {
-        let mut live = FIRST_ON_STACK.into()..self.next_slot;
+        let mut live = self.roles.first_on_stack().into()..self.next_slot;
         match self.variant.fault {
             Some(Fault::MissingMapEntry) => live.end -= 1,
             Some(Fault::RawWordsInMap) => live.end = self.raw.end,
@@ -257,19 +261,19 @@ impl Emitter<'_> {
             self.allocate(frame_words);
         }
         let (next, done, floor) = (self.asm.label(), self.asm.label(), self.offset(frame_words));
-        self.asm.negate(NARGS);
-        self.asm.lea(CSP, Mem::Indexed(CFP, floor, NARGS));
-        self.asm.compare(NARGS, -self.variant.fixnum(FIRST_ON_STACK));
+        self.asm.negate(self.roles.nargs);
+        self.asm.lea(CSP, Mem::Indexed(self.roles.cfp, floor, self.roles.nargs));
+        self.asm.compare(self.roles.nargs, -self.variant.fixnum(self.roles.first_on_stack()));
         self.asm.jump(When::GreaterOrEqual, done);
         self.asm.place(next);
-        self.asm.push_from(Mem::Indexed(CFP, self.offset(0), NARGS));
-        self.asm.pop_to(Mem::Indexed(CFP, floor, NARGS));
-        self.asm.add(NARGS, self.variant.fixnum(1));
-        self.asm.compare(NARGS, -self.variant.fixnum(FIRST_ON_STACK));
+        self.asm.push_from(Mem::Indexed(self.roles.cfp, self.offset(0), self.roles.nargs));
+        self.asm.pop_to(Mem::Indexed(self.roles.cfp, floor, self.roles.nargs));
+        self.asm.add(self.roles.nargs, self.variant.fixnum(1));
+        self.asm.compare(self.roles.nargs, -self.variant.fixnum(self.roles.first_on_stack()));
         self.asm.jump(When::NotEqual, next);
         self.asm.place(done);
         // A register that holds no argument lands below CSP, where nothing reads it.
-        for (register, index) in ARGS.into_iter().zip(frame_words..) {
+        for (register, index) in self.roles.args.iter().copied().zip(frame_words..) {
             self.asm.store(self.slot(index), register);
         }
     }
@@ -280,6 +284,6 @@ impl Emitter<'_> {
         } else {
             self.offset(frame_words)
         };
-        self.asm.lea(CSP, Mem::Based(CFP, end));
+        self.asm.lea(CSP, Mem::Based(self.roles.cfp, end));
     }
 }

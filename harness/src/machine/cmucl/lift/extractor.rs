@@ -1,60 +1,46 @@
-//! A conversation with a Lisp that has loaded `lift.lisp`.
+//! Gets a declaration and machine code out of a running Lisp.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use callcheck_native::emit::cmucl::{Excerpt, Lifted, Protocol, Variant};
-use callcheck_native::host::cpu::Mode;
+use anyhow::{Context, Result, bail};
+use callcheck_native::emit::cmucl::{Excerpt, Lifted, Variant};
 
 use crate::program::child::Event;
-use crate::program::lisp::compiler::{Compiler, Dialect, Process};
+use crate::program::lisp::compiler::{Compiler, Process};
 
 const MARK: &str = "callcheck:";
 const PATIENCE: Duration = Duration::from_secs(20);
-/// How much of what a failing Lisp printed is quoted.
+/// How much of what a failed Lisp printed is quoted.
 const QUOTED_LINES: usize = 12;
 
-pub(super) struct Session {
+/// A running Lisp that answers each request with one marked line.
+pub(super) struct Extractor {
     name: String,
     lisp: Process,
     /// What has been read of its assembly routines, which never move, by address and length.
     memory: HashMap<(u64, usize), Vec<u8>>,
 }
 
-impl Session {
+impl Extractor {
+    /// Starts a Lisp that is ready to compile.
     pub fn start(compiler: &Compiler) -> Result<Self> {
+        Self::loading(compiler, include_str!("lift.lisp"))
+    }
+
+    /// What `declare.lisp` makes a Lisp say about its convention.
+    pub fn declaration(compiler: &Compiler) -> Result<String> {
+        Self::loading(compiler, include_str!("declare.lisp"))?.marked_line()
+    }
+
+    fn loading(compiler: &Compiler, source: &str) -> Result<Self> {
         let lisp = compiler.start()?;
-        lisp.send(include_str!("lift.lisp").into());
+        lisp.send(source.into());
         Ok(Self { name: compiler.name(), lisp, memory: HashMap::new() })
     }
 
-    /// Asks for the constants of this build, and gives the built-in variant that matches it.
-    pub fn variant(&mut self, dialect: Dialect) -> Result<Variant> {
-        self.lisp.send("(describe-build)\n".into());
-        let [machine, nil, one, entry, captured] = self.answer()?;
-        let (protocol, mode) = match (dialect, machine.as_str()) {
-            (Dialect::Cmucl, "i386") => (Protocol::Shipped, Mode::Compatibility),
-            (Dialect::Sbcl, "x86_64") => (Protocol::Carry, Mode::Long),
-            _ => bail!(
-                "only CMUCL for i386 and SBCL for x86_64 can be lifted; {} is neither",
-                self.name
-            ),
-        };
-        let variant = Variant { protocol, mode, nil: word(&nil)?, fault: None };
-        let found = [word(&one)? as i32, entry.parse()?, captured.parse()?];
-        ensure!(
-            found == variant.tagging(),
-            "{} has {found:?} for the fixnum 1 and for the displacements of a closure's entry and \
-             first value, and callcheck knows only {:?}",
-            self.name,
-            variant.tagging()
-        );
-        Ok(variant)
-    }
-
     /// Lifts the function of each request.
-    pub fn lift(&mut self, variant: Variant, requests: &[String]) -> Result<Vec<Lifted>> {
+    pub fn lift(&mut self, variant: &Variant, requests: &[String]) -> Result<Vec<Lifted>> {
         self.lisp.send(requests.concat());
         let about = |request: &String| format!("cannot lift {}", request.trim_end());
         let answers = requests.iter().map(|request| self.answer().with_context(|| about(request)));
@@ -76,14 +62,19 @@ impl Session {
     }
 
     fn answer<const FIELDS: usize>(&mut self) -> Result<[String; FIELDS]> {
+        let line = self.marked_line()?;
+        let fields = Vec::from_iter(line.split_whitespace().map(String::from)).try_into();
+        fields.ok().with_context(|| format!("{} answered `{line:.120}`", self.name))
+    }
+
+    /// The next line that starts with the mark, less the mark.
+    fn marked_line(&mut self) -> Result<String> {
         let mut said = Vec::new();
         let fate = loop {
             match self.lisp.next_event(PATIENCE)? {
                 Event::Line(line) => {
-                    let fields = line.strip_prefix(MARK).map(str::split_whitespace);
-                    let fields = fields.map(|it| Vec::from_iter(it.map(String::from)).try_into());
-                    if let Some(Ok(fields)) = fields {
-                        return Ok(fields);
+                    if let Some(answer) = line.strip_prefix(MARK) {
+                        return Ok(answer.into());
                     }
                     // CMUCL prompts with a star, and echoes each definition.
                     if line.starts_with('*') {

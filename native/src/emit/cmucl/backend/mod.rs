@@ -1,30 +1,20 @@
 //! The compiler's back end. This file has what its sequences share.
 
 mod call;
-mod function;
+pub(super) mod function;
 mod poll;
 mod receive;
 mod returns;
 
-use super::assembler::{Assembler, Mem, Reg, When};
+use super::assembler::{Assembler, Mem, When};
 use super::definition::{Constants, Placement};
 use super::layout::{Field, Layout, MUTATOR_BYTES, STACK_BYTES};
 use super::listing::{Listing, Sequence};
+use super::registers::{CSP, Reg, Roles};
 use super::variant::{Fault, Variant};
 use crate::host::cpu::EXITS;
 
-pub(super) use function::compile;
-
-pub(super) const LEXENV: Reg = Reg::Ax;
-pub(super) const NARGS: Reg = Reg::Cx;
-pub(super) const VALS: Reg = Reg::Bx;
-pub(super) const CSP: Reg = Reg::Sp;
-pub(super) const CFP: Reg = Reg::Bp;
-pub(super) const ARGS: [Reg; 3] = [Reg::Dx, Reg::Di, Reg::Si];
-/// The index of the first argument or value that is passed on the stack, and of its slot.
-pub(super) const FIRST_ON_STACK: u8 = ARGS.len() as u8;
-
-/// The executor's exits, by the halts that use them.
+/// The ways in which code hands control to the host. Some leave a word in the layout's *mailbox*.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Exit {
     /// The mailbox holds the function's number.
@@ -55,7 +45,7 @@ impl Exit {
 
 /// What is the same for all the code of one image.
 #[derive(Clone)]
-pub(super) struct Target {
+pub(super) struct Context {
     pub variant: Variant,
     pub layout: Layout,
     pub exits: [u64; EXITS],
@@ -63,19 +53,22 @@ pub(super) struct Target {
     pub entries: Vec<u64>,
 }
 
-/// Emits code for a target, and lists it.
+/// Emits code for one image, and records it in that image's listing.
 pub(super) struct Emitter<'a> {
     pub asm: Assembler,
-    pub target: &'a Target,
-    pub variant: Variant,
+    pub context: &'a Context,
+    pub variant: &'a Variant,
+    /// The variant's.
+    pub roles: &'a Roles,
     listing: &'a mut Listing,
 }
 
 impl<'a> Emitter<'a> {
     /// Starts at the end of the code that `listing` has.
-    pub fn new(target: &'a Target, listing: &'a mut Listing) -> Self {
-        let variant = target.variant;
-        Self { asm: Assembler::new(variant.mode, listing.end()), target, variant, listing }
+    pub fn new(context: &'a Context, listing: &'a mut Listing) -> Self {
+        let variant = &context.variant;
+        let asm = Assembler::new(variant.mode, variant.words(1) / variant.fixnum(1), listing.end());
+        Self { asm, context, variant, roles: &variant.roles, listing }
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -92,18 +85,22 @@ impl<'a> Emitter<'a> {
     /// Hands control to the host. No register, flag or word of the stack changes.
     pub fn halt(&mut self, exit: Exit, message: u64) {
         self.begin(Sequence::Scaffolding);
-        self.asm.store_immediate(Mem::Absolute(self.target.layout.mailbox), message as i32);
+        self.asm.store_immediate(Mem::Absolute(self.context.layout.mailbox), message as i32);
         self.leave(exit);
     }
 
     pub fn leave(&mut self, exit: Exit) {
         self.begin(Sequence::Scaffolding);
-        self.asm.jump_to_address(self.target.exits[exit as usize]);
+        self.asm.jump_to_address(self.context.exits[exit as usize]);
     }
 
     /// Finds the running task's mutator structure, with the help of `scratch`.
-    pub fn mutator(&mut self, placement: Placement, scratch: Reg) -> impl Fn(Field) -> Mem + use<> {
-        let (variant, address) = (self.variant, self.target.layout.static_mutator);
+    pub fn mutator(
+        &mut self,
+        placement: Placement,
+        scratch: Reg,
+    ) -> impl Fn(Field) -> Mem + use<'a> {
+        let (variant, address) = (self.variant, self.context.layout.static_mutator);
         let own = (placement == Placement::Computed).then(|| self.mutator_of(CSP, scratch));
         move |field| match &own {
             Some(own) => own(field),
@@ -112,7 +109,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Finds the mutator structure at the top of the stack that `pointer` is in.
-    pub fn mutator_of(&mut self, pointer: Reg, scratch: Reg) -> impl Fn(Field) -> Mem + use<> {
+    pub fn mutator_of(&mut self, pointer: Reg, scratch: Reg) -> impl Fn(Field) -> Mem + use<'a> {
         let variant = self.variant;
         let span = if variant.has(Fault::WideMutatorMask) { 2 * STACK_BYTES } else { STACK_BYTES };
         self.asm.mov(scratch, pointer);
@@ -133,9 +130,9 @@ impl<'a> Emitter<'a> {
     /// A slot of the current frame.
     fn slot(&self, index: impl Into<i32>) -> Mem {
         if self.variant.has(Fault::PositiveOffsets) {
-            Mem::Based(CFP, self.variant.words(index))
+            Mem::Based(self.roles.cfp, self.variant.words(index))
         } else {
-            Mem::Based(CFP, self.offset(index.into() + 1))
+            Mem::Based(self.roles.cfp, self.offset(index.into() + 1))
         }
     }
 
@@ -145,56 +142,51 @@ impl<'a> Emitter<'a> {
     }
 
     fn constant(&self, constants: Constants, index: u8) -> Mem {
-        Mem::Absolute(self.target.layout.constant(constants.first + u16::from(index)))
+        Mem::Absolute(self.context.layout.constant(constants.first + u16::from(index)))
     }
 
     /// Puts arguments or values where they are passed. `slot` says where that is on the stack.
     fn pass(&mut self, constants: Constants, slot: impl Fn(&Self, u8) -> Mem) {
-        for index in FIRST_ON_STACK..constants.count {
+        for index in self.roles.first_on_stack()..constants.count {
             self.copy(slot(self, index), self.constant(constants, index));
         }
-        for (register, index) in ARGS.into_iter().zip(0..constants.count) {
+        for (register, index) in self.roles.args.iter().copied().zip(0..constants.count) {
             self.asm.load(register, self.constant(constants, index));
         }
     }
 
     /// Overwrites LEXENV.
     pub fn copy(&mut self, to: Mem, from: Mem) {
-        self.asm.load(LEXENV, from);
-        self.asm.store(to, LEXENV);
+        self.asm.load(self.roles.lexenv, from);
+        self.asm.store(to, self.roles.lexenv);
     }
 
     /// Moves the stack values of the block at LEXENV, whose count is in NARGS, into the slots of
     /// the current frame. The block is the lower of the two, so the first value goes first.
     fn move_block_into_frame(&mut self) {
-        let (next, done, index) = (self.asm.label(), self.asm.label(), VALS);
-        self.asm.compare(NARGS, self.variant.fixnum(FIRST_ON_STACK));
+        let (next, done, index) = (self.asm.label(), self.asm.label(), self.roles.vals);
+        self.asm.compare(self.roles.nargs, self.variant.fixnum(self.roles.first_on_stack()));
         self.asm.jump(When::BelowOrEqual, done);
-        self.asm.negate(NARGS);
-        self.asm.set(index, (-self.variant.fixnum(FIRST_ON_STACK)).into());
+        self.asm.negate(self.roles.nargs);
+        self.asm.set(index, (-self.variant.fixnum(self.roles.first_on_stack())).into());
         self.asm.place(next);
         self.asm.add(index, -self.variant.fixnum(1));
-        self.asm.push_from(Mem::Indexed(LEXENV, 0, index));
-        self.asm.pop_to(Mem::Indexed(CFP, self.offset(0), index));
-        self.asm.compare_registers(index, NARGS);
+        self.asm.push_from(Mem::Indexed(self.roles.lexenv, 0, index));
+        self.asm.pop_to(Mem::Indexed(self.roles.cfp, self.offset(0), index));
+        self.asm.compare_registers(index, self.roles.nargs);
         self.asm.jump(When::NotEqual, next);
-        self.asm.negate(NARGS);
+        self.asm.negate(self.roles.nargs);
         self.asm.place(done);
     }
 
     /// Sets CSP to cover just the NARGS values at VALS.
     fn trim_to_values(&mut self) {
-        self.asm.negate(NARGS);
-        self.asm.lea(CSP, Mem::Indexed(VALS, 0, NARGS));
-        self.asm.negate(NARGS);
+        self.asm.negate(self.roles.nargs);
+        self.asm.lea(CSP, Mem::Indexed(self.roles.vals, 0, self.roles.nargs));
+        self.asm.negate(self.roles.nargs);
     }
 
     fn set_nil(&mut self, register: Reg) {
         self.asm.set(register, self.variant.nil as i64);
     }
-}
-
-/// The set of the registers that carry the first of `count` arguments.
-fn argument_registers(count: u8) -> u16 {
-    ARGS.iter().take(count.into()).map(|&register| 1 << register as u16).sum()
 }

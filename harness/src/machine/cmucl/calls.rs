@@ -4,16 +4,18 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use callcheck_model::choices::Choices;
-use callcheck_model::cmucl::sweep::{self, Batch};
-use callcheck_model::cmucl::{self as model, Case, Convention, Heap, Stress, WordSize};
-use callcheck_native::emit::cmucl::{Fault, Halt, Protocol, Variant};
+use callcheck_model::cmucl::sweep::{self, Grid};
+use callcheck_model::cmucl::{Case, Convention, Heap, Stress};
+use callcheck_native::emit::cmucl::{Halt, Variant};
+use callcheck_native::host::cpu::Ending;
 use callcheck_native::host::cpu::interrupt::Method;
-use callcheck_native::host::cpu::{Ending, Mode};
 
-use super::describe;
 use super::executor::{Breach, Executor, Library, Pairing};
+use super::symptom::Evidence;
+use super::window::FailedRun;
+use super::{builtin, describe};
 use crate::machine::{Death, Machine, Outcome};
 use crate::subject::{Selection, SweepBatch, SweepPlan};
 use crate::verdict::Verdict;
@@ -23,14 +25,15 @@ const NO_POLLS: &str = "a real Lisp has neither the notes' polls nor their liven
 const FOREIGN: &str = "the compiler's code needs more of its runtime than can be lifted";
 const NOTHING_LIFTED: &str = "no function of the case can be lifted";
 
-/// The code of one protocol on one machine, with its oracle.
+/// The code of one protocol on one architecture, with the rules that judge it.
 #[derive(Clone)]
 pub struct Calls {
     name: String,
     selection: Selection,
     pub(super) variant: Variant,
-    /// Whether this host has the machine.
-    is_available: bool,
+    pub(super) convention: Convention,
+    /// Why no case can run, if none can.
+    obstacle: Option<String>,
     method: Method,
     pub(super) space: Arc<sweep::Space>,
     /// Code of a real compiler, which replaces the built-in code wherever it can.
@@ -38,32 +41,48 @@ pub struct Calls {
 }
 
 /// Why a case does not agree.
-pub(super) enum Trouble {
-    NotRun(&'static str),
-    Fails(Failing),
-}
-
-/// A failure of the program that is linked.
-#[derive(Clone, Copy)]
-pub(super) struct Failing {
-    pub breach: Breach,
-    /// If it fails only with signals, the first boundary at which one does harm.
-    pub exposed_at: Option<usize>,
+enum Trouble<'a> {
+    NotRun(&'a str),
+    Fails(FailedRun),
 }
 
 impl Calls {
-    /// The code that `native` generates for `variant`.
-    pub fn new(name: String, selection: Selection, variant: Variant) -> Result<Self> {
-        let (is_available, space) = (variant.mode.is_available()?, Arc::new(sweep::Space::whole()));
+    /// The built-in subject with one of the [`builtin_names`](builtin::builtin_names).
+    pub fn builtin(name: &str) -> Result<Self> {
+        let (name, variant) = builtin::variants()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .with_context(|| format!("no built-in subject of cmucl-calls is named {name}"))?;
+        let convention = builtin::rules(&variant);
+        Self::new(name.clone(), Selection::Builtin(name), variant, convention)
+    }
+
+    /// The code that `native` generates for `variant`, to be judged by `convention`.
+    pub(super) fn new(
+        name: String,
+        selection: Selection,
+        variant: Variant,
+        convention: Convention,
+    ) -> Result<Self> {
         Ok(Self {
             name,
             selection,
+            obstacle: (!variant.mode.is_available()?).then(|| NO_I386.into()),
             variant,
-            is_available,
+            convention,
             method: Method::Displace,
-            space,
+            space: Arc::new(sweep::Space::whole()),
             library: None,
         })
+    }
+
+    /// Reports every case as not run, for this reason.
+    pub fn not_run(self, reason: String) -> Self {
+        Self { obstacle: Some(reason), ..self }
+    }
+
+    /// Why no case can run on this subject, if none can.
+    pub fn obstacle(&self) -> Option<&str> {
+        self.obstacle.as_deref()
     }
 
     /// Delivers signals by `method` and not by the fastest way.
@@ -71,27 +90,9 @@ impl Calls {
         Self { method, ..self }
     }
 
-    /// The rules by which this subject is judged. Three errata are readings of the interface
-    /// itself, and get the rules that they assume, so that they fail by their own consequences.
-    pub(super) fn convention(&self) -> Convention {
-        let protocol = match self.variant.protocol {
-            Protocol::Notes => model::Protocol::Notes,
-            Protocol::Shipped => model::Protocol::Shipped,
-            Protocol::Carry => model::Protocol::Carry,
-        };
-        let word = if self.variant.mode == Mode::Long { WordSize::Eight } else { WordSize::Four };
-        let convention = Convention::new(protocol, word, self.variant.nil);
-        match self.variant.fault {
-            Some(Fault::CfpPointsAtOcfp) => Convention { cfp_depth: 1, ..convention },
-            Some(Fault::NoNilPadding) => Convention { pads_with_nil: false, ..convention },
-            Some(Fault::ZeroLimit) => Convention { forces_polls_with_zero: true, ..convention },
-            _ => Convention { spreads_exactly: self.library.is_none(), ..convention },
-        }
-    }
-
-    fn examine(&self, executor: &mut Executor, case: &Case) -> Result<(), Trouble> {
-        if !self.is_available {
-            return Err(Trouble::NotRun(NO_I386));
+    fn examine(&self, executor: &mut Executor, case: &Case) -> Result<(), Trouble<'_>> {
+        if let Some(reason) = &self.obstacle {
+            return Err(Trouble::NotRun(reason));
         }
         executor.translate(case);
         let Some(library) = &self.library else {
@@ -101,6 +102,7 @@ impl Calls {
         if case.stress.iter().any(|&stress| stress != Stress::Signals) {
             return Err(Trouble::NotRun(NO_POLLS));
         }
+        // With lifted code on both sides, and then on each side against the built-in code.
         let everything = executor.link(Some((library, Pairing::Both)));
         if everything == 0 {
             return Err(Trouble::NotRun(NOTHING_LIFTED));
@@ -114,9 +116,9 @@ impl Calls {
         Ok(())
     }
 
-    /// Runs the linked program, and leaves it linked.
+    /// Runs the linked functions, and leaves them linked.
     #[inline]
-    fn attempt(&self, executor: &mut Executor, case: &Case) -> Result<(), Trouble> {
+    fn attempt(&self, executor: &mut Executor, case: &Case) -> Result<(), Trouble<'_>> {
         let mut under_signals = None;
         if case.stress.contains(&Stress::Signals) {
             let Err(breach) = executor.run_with_signals(case, 0..usize::MAX, self.method) else {
@@ -133,7 +135,7 @@ impl Calls {
                 (breach, Some(executor.first_exposure(case, boundaries, self.method)))
             }
         };
-        Err(Trouble::Fails(Failing { breach, exposed_at }))
+        Err(Trouble::Fails(FailedRun { breach, exposed_at }))
     }
 }
 
@@ -150,17 +152,16 @@ impl Machine for Calls {
     }
 
     fn sweep_plan(&self) -> SweepPlan {
-        if !self.is_available {
-            return SweepPlan { not_run: vec![NO_I386.into()], ..SweepPlan::default() };
+        if let Some(reason) = &self.obstacle {
+            return SweepPlan { not_run: vec![reason.clone()], ..SweepPlan::default() };
         }
-        let batch =
-            |batch: &Batch| SweepBatch { part: batch.kind.name(), cases: batch.case_count() };
-        let batches = self.space.batches.iter().map(batch).collect();
+        let batch = |grid: &Grid| SweepBatch { part: grid.shape.name(), cases: grid.case_count() };
+        let batches = self.space.grids.iter().map(batch).collect();
         SweepPlan { batches, covers: self.space.covers.clone(), not_run: Vec::new() }
     }
 
     fn sweep(&self, batch: usize, visit: impl FnMut(&Case) -> ControlFlow<()>) -> ControlFlow<()> {
-        self.space.batches[batch].visit(visit)
+        self.space.grids[batch].visit(visit)
     }
 
     fn generate(&self, choices: &mut Choices) -> Case {
@@ -174,21 +175,21 @@ impl Machine for Calls {
     }
 
     fn executor(&self) -> Result<Executor> {
-        let convention = self.convention();
+        let convention = self.convention.clone();
         // A real compiler can write a fixnum into its code, and not a pointer to our objects.
         let heap =
             if self.library.is_some() { Heap::FIXNUMS } else { Heap::objects(convention.word) };
-        Executor::new(self.variant, convention, heap)
+        Executor::new(self.variant.clone(), convention, heap)
     }
 
     fn run(&self, executor: &mut Executor, case: &Case) -> Outcome {
         match self.examine(executor, case) {
             Ok(()) => Outcome::Agrees,
             Err(Trouble::NotRun(_)) => Outcome::NotRun,
-            Err(Trouble::Fails(failing)) => {
-                let symptom = describe::Symptom::of(executor, case, &failing, self.method);
+            Err(Trouble::Fails(failed)) => {
+                let symptom = Evidence::of(executor, case, &failed, self.method).symptom;
                 let class = BuildHasherDefault::<DefaultHasher>::default().hash_one(symptom) as u32;
-                let death = match failing.breach.halt {
+                let death = match failed.breach.halt {
                     Halt::Died(Ending::Hang { .. }) => Some(Death::Hang),
                     Halt::Died(_) => Some(Death::Signal),
                     _ => None,
@@ -202,8 +203,8 @@ impl Machine for Calls {
         match self.examine(executor, case) {
             Ok(()) => Verdict::Agrees,
             Err(Trouble::NotRun(reason)) => Verdict::NotRun(reason.into()),
-            Err(Trouble::Fails(failing)) => {
-                describe::failure(self, executor, case, &failing, self.method).into()
+            Err(Trouble::Fails(failed)) => {
+                describe::failure(self.variant.fault, executor, case, &failed, self.method).into()
             }
         }
     }
@@ -215,7 +216,7 @@ mod tests {
 
     #[test]
     fn without_32_bit_support_nothing_counts_as_a_pass() {
-        let calls = Calls { is_available: false, ..Calls::builtin("cmucl-i386").unwrap() };
+        let calls = Calls::builtin("cmucl-i386").unwrap().not_run(NO_I386.into());
         let plan = calls.sweep_plan();
         assert!(plan.batches.is_empty() && plan.not_run == [NO_I386]);
         let verdict = calls.check(&mut calls.executor().unwrap(), &Case::default());

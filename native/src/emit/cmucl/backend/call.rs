@@ -1,18 +1,15 @@
 //! The call sequences.
 
-use super::function::Function;
-use super::{CFP, CSP, Emitter, FIRST_ON_STACK, LEXENV, NARGS, VALS, argument_registers};
-use crate::emit::cmucl::assembler::{Mem, Reg, When};
+use super::Emitter;
+use super::function::FunctionEmitter;
+use crate::emit::cmucl::assembler::{Mem, When};
 use crate::emit::cmucl::definition::{Arguments, Call, Constants, Continuation, Via};
-use crate::emit::cmucl::layout::Displacements;
+use crate::emit::cmucl::layout::Fdefn;
 use crate::emit::cmucl::listing::{Note, Sequence};
+use crate::emit::cmucl::registers::{CSP, Reg};
 use crate::emit::cmucl::variant::{Fault, Protocol};
 
-/// The notes' ARGS, to which they give no register. A block of values at VALS is thus already
-/// the frame of a call that spreads it.
-const NEW_FRAME: Reg = VALS;
-
-impl Function<'_> {
+impl FunctionEmitter<'_> {
     pub fn call(&mut self, call: Call) {
         match (call.arguments, call.then) {
             (Arguments::Constants(arguments), Continuation::Tail) => {
@@ -39,11 +36,11 @@ impl Function<'_> {
         self.begin(sequence);
         self.allocate_frame(arguments.count);
         self.save_cfp(call.via);
-        self.pass(arguments, |emitter, index| emitter.slot_at(NEW_FRAME, index));
+        self.pass(arguments, |emitter, index| emitter.slot_at(emitter.roles.vals, index));
         if call.via == Via::Direct {
             self.poll_local_call(Note {
-                live_registers: argument_registers(arguments.count),
-                raw_registers: 1 << NEW_FRAME as u16,
+                live_registers: Reg::set(self.roles.first_args(arguments.count)),
+                raw_registers: Reg::set(&[self.roles.vals]),
                 outgoing: Some(arguments.count),
                 ..self.map()
             });
@@ -55,7 +52,7 @@ impl Function<'_> {
 
     fn poll_local_call(&mut self, map: Note) {
         if !self.variant.has(Fault::LocalCallNeverPolls) {
-            self.poll(LEXENV, map);
+            self.poll(self.roles.lexenv, map);
         }
     }
 
@@ -84,9 +81,9 @@ impl Emitter<'_> {
     fn values_call(&mut self, call: Call) {
         self.begin(Sequence::ValuesCall);
         let is_reserved = self.asm.label();
-        self.asm.compare(NARGS, self.variant.fixnum(FIRST_ON_STACK));
+        self.asm.compare(self.roles.nargs, self.variant.fixnum(self.roles.first_on_stack()));
         self.asm.jump(When::Above, is_reserved);
-        self.asm.lea(CSP, self.slot_at(NEW_FRAME, i32::from(self.variant.reserved(0)) - 1));
+        self.asm.lea(CSP, self.slot_at(self.roles.vals, i32::from(self.variant.reserved(0)) - 1));
         self.asm.place(is_reserved);
         self.save_cfp(call.via);
         self.switch_frame_and_call(call);
@@ -94,39 +91,39 @@ impl Emitter<'_> {
 
     fn tail_values_call(&mut self, call: Call) {
         self.begin(Sequence::TailValuesCall);
-        self.asm.mov(LEXENV, VALS);
+        self.asm.mov(self.roles.lexenv, self.roles.vals);
         self.move_block_into_frame();
         self.jump_to_callee(call);
     }
 
     fn allocate_frame(&mut self, arguments: u8) {
         let words = self.variant.reserved(arguments);
-        self.asm.mov(NEW_FRAME, CSP);
+        self.asm.mov(self.roles.vals, CSP);
         self.asm.add(CSP, -self.variant.words(words));
     }
 
     fn save_cfp(&mut self, via: Via) {
         let is_unnamed = matches!(via, Via::Function | Via::Closure);
         if !(is_unnamed && self.variant.has(Fault::UnnamedCallLosesCfp)) {
-            self.asm.store(self.slot_at(NEW_FRAME, self.variant.ocfp_slot()), CFP);
+            self.asm.store(self.slot_at(self.roles.vals, self.variant.ocfp_slot()), self.roles.cfp);
         }
     }
 
     fn set_count(&mut self, via: Via, count: u8) {
         if via != Via::Direct {
-            self.asm.set(NARGS, self.variant.fixnum(count).into());
+            self.asm.set(self.roles.nargs, self.variant.fixnum(count).into());
         }
     }
 
     fn switch_frame_and_call(&mut self, call: Call) {
         match self.cfp_depth() {
             _ if self.variant.has(Fault::FrameNotSwitched) => {}
-            0 => self.asm.mov(CFP, NEW_FRAME),
-            depth => self.asm.lea(CFP, Mem::Based(NEW_FRAME, -depth)),
+            0 => self.asm.mov(self.roles.cfp, self.roles.vals),
+            depth => self.asm.lea(self.roles.cfp, Mem::Based(self.roles.vals, -depth)),
         }
         match self.load_callee(call) {
             Some(raw_function) => self.asm.call_through(raw_function),
-            None => self.asm.call_address(self.target.entries[usize::from(call.callee)]),
+            None => self.asm.call_address(self.context.entries[usize::from(call.callee)]),
         }
     }
 
@@ -135,19 +132,21 @@ impl Emitter<'_> {
         self.asm.push_from(self.slot(self.variant.return_slot()));
         match self.load_callee(call) {
             Some(raw_function) => self.asm.jump_through(raw_function),
-            None => self.asm.jump_to_address(self.target.entries[usize::from(call.callee)]),
+            None => self.asm.jump_to_address(self.context.entries[usize::from(call.callee)]),
         }
     }
 
     /// Loads LEXENV, and gives the word that says where to go. A direct call has neither.
     fn load_callee(&mut self, call: Call) -> Option<Mem> {
-        let displacements = Displacements::of(self.variant.mode);
         let displacement = match call.via {
-            Via::Function | Via::Closure => displacements.entry,
-            Via::Fdefn | Via::ClosureFdefn => displacements.raw_function,
+            Via::Function | Via::Closure => self.variant.tagging.entry,
+            Via::Fdefn | Via::ClosureFdefn => Fdefn::of(self.variant.mode).raw_function,
             Via::Direct => return None,
         };
-        self.asm.load(LEXENV, Mem::Absolute(self.target.layout.reference(call.callee, call.via)));
-        Some(Mem::Based(LEXENV, displacement))
+        self.asm.load(
+            self.roles.lexenv,
+            Mem::Absolute(self.context.layout.reference(call.callee, call.via)),
+        );
+        Some(Mem::Based(self.roles.lexenv, displacement))
     }
 }

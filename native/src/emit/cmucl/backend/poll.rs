@@ -1,13 +1,14 @@
 //! Polls: one check of CSP finds both an overflow and a pending interrupt.
 
 use super::Exit;
-use super::function::Function;
-use crate::emit::cmucl::assembler::{Reg, When};
+use super::function::FunctionEmitter;
+use crate::emit::cmucl::assembler::When;
 use crate::emit::cmucl::layout::Field;
 use crate::emit::cmucl::listing::{Note, Sequence};
+use crate::emit::cmucl::registers::Reg;
 use crate::host::cpu::Mode;
 
-impl Function<'_> {
+impl FunctionEmitter<'_> {
     /// A poll that fails is run again from its start, so `scratch` need not survive it.
     pub fn poll(&mut self, scratch: Reg, map: Note) {
         let (start, placement) = (self.begin(Sequence::Poll), self.definition.mutator);

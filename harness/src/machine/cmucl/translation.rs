@@ -5,15 +5,15 @@ use callcheck_model::cmucl::{
 };
 use callcheck_native::emit::cmucl::{self as native, Constants, Continuation, Definition, Op};
 
-/// It is meant to be rewritten for each case, so that it does not allocate.
+/// The definitions of one case. It is meant to be rewritten for each case, so that it does not allocate.
 #[derive(Default)]
-pub(super) struct Program {
+pub(super) struct Translation {
     functions: [Unit; FunctionId::COUNT],
     next_function: FunctionId,
     mutator: native::Placement,
 }
 
-/// One function of a program.
+/// One function of a case.
 #[derive(Default)]
 pub(super) struct Unit {
     pub definition: Definition,
@@ -21,8 +21,8 @@ pub(super) struct Unit {
     pub depth: u8,
 }
 
-impl Program {
-    /// Becomes the program of `case`, which must be valid.
+impl Translation {
+    /// Becomes the translation of `case`, which must be valid.
     pub fn rewrite(&mut self, case: &Case) {
         self.next_function = FunctionId(0);
         self.mutator = match case.mutator {
@@ -105,7 +105,8 @@ impl Program {
     }
 }
 
-/// No constants are the same in every function, so that more definitions are equal.
+/// An empty run of constants always starts at 0. Otherwise two functions that differ only in
+/// their numbers would not have equal definitions, and each would be compiled.
 fn constants(function: FunctionId, role: Role, count: u8) -> Constants {
     let first = if count == 0 { 0 } else { function.values(role, count).first.0 };
     Constants { first, count }
