@@ -18,10 +18,14 @@ type Multiple = for<'a> fn(&mut Heap<'a>, &[Value<'a>]) -> Result<Values<'a>>;
 /// What a function does with arguments whose number has been checked.
 pub(super) enum Action {
     Single(Single),
+    /// Always returns this many values.
+    Several(usize, Multiple),
     Multiple(Multiple),
+    /// An object to a generalized boolean.
+    Predicate(fn(Value) -> bool),
     /// Integers to an integer, or `None` on overflow.
     Arithmetic(fn(&[i128]) -> Option<i128>),
-    /// Integers to a truth value.
+    /// Integers to a generalized boolean.
     Test(fn(&[i128]) -> bool),
     Funcall,
     Apply,
@@ -58,19 +62,19 @@ pub(super) static BUILTINS: &[Builtin] = &[
         items.reverse();
         heap.list(&items)
     }),
-    multiple("get-properties", 2..=2, get_properties),
+    several("get-properties", 2..=2, 3, get_properties),
     single("not", 1..=1, |_, x| Ok((x[0] == Value::Nil).into())),
     single("null", 1..=1, |_, x| Ok((x[0] == Value::Nil).into())),
-    single("consp", 1..=1, |_, x| Ok(matches!(x[0], Value::Cons(_)).into())),
-    single("listp", 1..=1, |_, x| Ok(matches!(x[0], Value::Nil | Value::Cons(_)).into())),
-    single("symbolp", 1..=1, |_, x| Ok(matches!(x[0], Value::Nil | Value::Symbol(_)).into())),
-    single("integerp", 1..=1, |_, x| Ok(matches!(x[0], Value::Integer(_)).into())),
-    single("eql", 2..=2, |_, x| eql(x[0], x[1]).map(Value::from)),
-    single("eq", 2..=2, |_, x| eq(x[0], x[1]).map(Value::from)),
-    multiple("floor", 1..=2, |heap, x| divide(heap, x, Rounding::Down)),
-    multiple("ceiling", 1..=2, |heap, x| divide(heap, x, Rounding::Up)),
-    multiple("truncate", 1..=2, |heap, x| divide(heap, x, Rounding::TowardsZero)),
-    multiple("round", 1..=2, |heap, x| divide(heap, x, Rounding::Nearest)),
+    predicate("consp", |x| matches!(x, Value::Cons(_))),
+    predicate("listp", |x| matches!(x, Value::Nil | Value::Cons(_))),
+    predicate("symbolp", |x| matches!(x, Value::Nil | Value::Symbol(_))),
+    predicate("integerp", |x| matches!(x, Value::Integer(_))),
+    single("eql", 2..=2, |heap, x| eql(heap, x[0], x[1]).map(Value::generalized)),
+    single("eq", 2..=2, |heap, x| eq(heap, x[0], x[1]).map(Value::generalized)),
+    several("floor", 1..=2, 2, |heap, x| divide(heap, x, Rounding::Down)),
+    several("ceiling", 1..=2, 2, |heap, x| divide(heap, x, Rounding::Up)),
+    several("truncate", 1..=2, 2, |heap, x| divide(heap, x, Rounding::TowardsZero)),
+    several("round", 1..=2, 2, |heap, x| divide(heap, x, Rounding::Nearest)),
     single("mod", 2..=2, |heap, x| Ok(divide(heap, x, Rounding::Down)?[1])),
     single("rem", 2..=2, |heap, x| Ok(divide(heap, x, Rounding::TowardsZero)?[1])),
     arithmetic("+", 0..=MANY, |n| n.iter().copied().try_fold(0, i128::checked_add)),
@@ -118,6 +122,14 @@ const fn multiple(name: &'static str, arity: Arity, run: Multiple) -> Builtin {
     Builtin { name, arity, action: Action::Multiple(run) }
 }
 
+const fn several(name: &'static str, arity: Arity, count: usize, run: Multiple) -> Builtin {
+    Builtin { name, arity, action: Action::Several(count, run) }
+}
+
+const fn predicate(name: &'static str, run: fn(Value) -> bool) -> Builtin {
+    Builtin { name, arity: 1..=1, action: Action::Predicate(run) }
+}
+
 const fn arithmetic(name: &'static str, arity: Arity, run: fn(&[i128]) -> Option<i128>) -> Builtin {
     Builtin { name, arity, action: Action::Arithmetic(run) }
 }
@@ -149,7 +161,7 @@ fn get_properties<'a>(heap: &mut Heap<'a>, arguments: &[Value<'a>]) -> Result<Va
     heap.spend(properties.len() * wanted.len())?;
     for at in (0..properties.len()).step_by(2) {
         for &indicator in &wanted {
-            if eq(properties[at], indicator)? {
+            if eq(heap, properties[at], indicator)? {
                 return Ok(vec![indicator, properties[at + 1], heap.list(&properties[at..])?]);
             }
         }
@@ -158,21 +170,22 @@ fn get_properties<'a>(heap: &mut Heap<'a>, arguments: &[Value<'a>]) -> Result<Va
 }
 
 /// A compiler may copy or merge constants, rest lists and closures, so their identity is open.
-fn eql(left: Value, right: Value) -> Result<bool> {
+fn eql(heap: &Heap, left: Value, right: Value) -> Result<bool> {
     use Value::{Builtin, Closure, Cons};
     match (left, right) {
         (Cons(_), Cons(_)) | (Builtin(_) | Closure(_), Builtin(_) | Closure(_)) => {
             Err(Error::Undefined("it depends on the identity of lists or functions".to_owned()))
         }
-        _ => Ok(left == right),
+        (Value::Nil, _) | (_, Value::Nil) => Ok(left == right),
+        _ => Ok(heap.identify(left) == heap.identify(right)),
     }
 }
 
-fn eq(left: Value, right: Value) -> Result<bool> {
+fn eq(heap: &Heap, left: Value, right: Value) -> Result<bool> {
     if matches!(left, Value::Integer(_)) && left == right {
         return Err(Error::Undefined("it compares equal integers with `eq`".to_owned()));
     }
-    eql(left, right)
+    eql(heap, left, right)
 }
 
 #[derive(Clone, Copy)]

@@ -33,6 +33,11 @@ impl Datum {
         }
     }
 
+    /// The name without its colon, if this is a keyword.
+    pub fn keyword(&self) -> Option<&str> {
+        self.symbol()?.strip_prefix(':')
+    }
+
     /// The elements, if this is a list or `nil`.
     pub fn list(&self) -> Option<&[Self]> {
         match self {

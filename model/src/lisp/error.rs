@@ -37,6 +37,9 @@ pub enum Error {
     /// Evaluation reached an error, or something that the standard leaves open.
     #[error("the form is not a conforming program: {0}")]
     Undefined(String),
+    /// The standard allows more than one outcome.
+    #[error("{0}")]
+    Unspecified(String),
     /// The form is too much for the model.
     #[error("the form is past the limit of {} {}", .0.most(), .0.unit())]
     TooLarge(Limit),

@@ -1,20 +1,25 @@
 //! A case: a conforming call of a lambda, and what it must do.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use super::datum::{Datum, list};
 use super::error::{Error, Result, malformed};
 use super::policy::Policy;
-use super::{eval, parse, read};
+use super::{eval, mismatch, parse, read};
 use crate::text::serde_as_text;
+
+const ANY_TRUE_VALUE: &str = "the outcome depends on which true value a predicate or a supplied-p \
+    variable gives, and the standard allows any: test it with `if` or `not`";
 
 /// An outer lambda applied to its arguments. Its serde form is its text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Form {
     datum: Datum,
     outcome: Outcome,
-    /// How often it does what is legal but would make a reader doubt a finding.
+    why_unspecified: Option<String>,
+    /// How many of its parts are legal but would mislead a reader. Shrinking adds none.
     pub(super) oddities: usize,
 }
 
@@ -28,21 +33,43 @@ pub struct Outcome {
 }
 
 impl Form {
+    /// A form whose outcome the standard fixes.
     pub(super) fn new(datum: Datum) -> Result<Self> {
+        let form = Self::even_if_unspecified(datum)?;
+        match form.why_unspecified {
+            Some(reason) => Err(Error::Unspecified(reason)),
+            None => Ok(form),
+        }
+    }
+
+    fn even_if_unspecified(datum: Datum) -> Result<Self> {
         let Some([function, arguments @ ..]) = datum.list() else { return Err(Error::NotACase) };
         function.operands_of("lambda").ok_or(Error::NotACase)?;
-        let (call, oddities) = parse::parse(&datum)?;
+        let tree = parse::parse(&datum)?;
         if let Some(argument) = arguments.iter().find(|argument| !is_argument(argument)) {
             let problem = "cannot be an argument of the case: use a constant, #'name or a lambda";
             return Err(malformed(argument, problem));
         }
-        let outcome = eval::evaluate(&call)?;
-        Ok(Self { datum, outcome, oddities })
+        let (outcome, assumed_t) = eval::evaluate(&tree.call)?;
+        let refusable = |mismatch| {
+            format!("a compiler may refuse the form: in a call that is never reached, {mismatch}")
+        };
+        let why_unspecified = mismatch::find(&tree)
+            .map(refusable)
+            .or_else(|| assumed_t.then(|| ANY_TRUE_VALUE.to_owned()));
+        let oddities = tree.oddities;
+        Ok(Self { datum, outcome, why_unspecified, oddities })
     }
 
     /// The whole form.
     pub fn datum(&self) -> &Datum {
         &self.datum
+    }
+
+    /// Why a Lisp that gives another [`outcome`](Self::outcome) may still be right. Such a form
+    /// must not be run. It can be read from text, but is never generated nor reached by shrinking.
+    pub fn why_unspecified(&self) -> Option<&str> {
+        self.why_unspecified.as_deref()
     }
 
     /// What the standard requires of it.
@@ -59,6 +86,15 @@ impl Form {
             }
             _ => part.clone(),
         })
+    }
+
+    /// The symbols of the [`vocabulary`](super::vocabulary) in [`parts_under`](Self::parts_under).
+    /// A Lisp must read those parts in a package that has no others.
+    pub fn imports(&self, policy: Policy) -> Vec<&'static str> {
+        let parts = Datum::List(self.parts_under(policy).collect());
+        let used: HashSet<_> = parts.parts().filter_map(Datum::symbol).collect();
+        let imports: BTreeSet<_> = parse::vocabulary().filter(|name| used.contains(name)).collect();
+        imports.into_iter().collect()
     }
 }
 
@@ -82,7 +118,7 @@ impl FromStr for Form {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::new(read::read(text)?)
+        Self::even_if_unspecified(read::read(text)?)
     }
 }
 

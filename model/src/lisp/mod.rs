@@ -25,16 +25,32 @@
 //! - A transfer of control abandons the exit points that it passes before any cleanup runs, so a
 //!   cleanup may not exit to one of them. Special bindings are undone in step with cleanups (5.2).
 //! - A type declaration is a promise by the program, and a form that breaks one is refused (3.3.1).
+//! - A predicate other than `not` and `null` returns a generalized boolean (see each one's page),
+//!   and a supplied-p variable is bound to one (3.4.1.2, 3.4.1.4). For true that may be any object
+//!   but `nil`, so a form may only test it or pass it on.
+//! - A compiler may signal an error for a call whose arguments do not match, even if the call is
+//!   never reached (3.5.1.1.1).
+//!
+//! A form that relies on either of the last two freedoms can still be read, since case files may
+//! hold one. [`Form::why_unspecified`] then says why it must not be run.
 //!
 //! The environment has two special variables, `*a*` and `*b*`, which start as `nil`, and three
 //! functions that the compiler cannot see into: `id` returns its argument, `spread` returns all
 //! its arguments, and `note` returns its argument and records it, which shows the order of effects.
 //!
+//! # Names
+//!
+//! A miscompiled form may take any branch, so its safety cannot rest on what the evaluator reaches.
+//! The syntax check covers every branch, and refuses each operator, type and declaration that is
+//! not in the [`vocabulary`]. Any other symbol is the form's own, even if it is spelled `eval` or
+//! `*package*`. So a Lisp must read a form in a package that has nothing but the vocabulary, and
+//! must have no keyword that names a function.
+//!
 //! # What it cannot prove
 //!
 //! The identity of lists and functions is not compared, and a function in a result is only known
-//! to be one. Predicates are taken to return `t` for true, which the standard does not require and
-//! CMUCL and SBCL both do. Signalling of errors is not modelled.
+//! to be one. Signalling of errors is not modelled. A compiler that infers more than this model
+//! does might find a mismatched call in dead code that it misses.
 
 mod builtin;
 mod datum;
@@ -43,6 +59,7 @@ mod eval;
 mod feature;
 mod form;
 mod generate;
+mod mismatch;
 mod parse;
 mod policy;
 mod read;

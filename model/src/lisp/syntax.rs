@@ -1,8 +1,25 @@
 //! The core language that the evaluator runs. Macros and most special operators reduce to it.
 
+use std::collections::HashSet;
+
 use super::builtin::Builtin;
 use super::datum::Datum;
 use super::types::{Type, ValuesType};
+
+/// The keyword argument that permits unknown ones (3.4.1.4.1), less its colon.
+pub(super) const ALLOW_OTHER_KEYS: &str = "allow-other-keys";
+
+/// A whole form.
+pub(super) struct Tree<'a> {
+    pub call: Expr<'a>,
+    /// The names of variables that are assigned or special, anywhere in the form.
+    pub varying: HashSet<&'a str>,
+    /// The names of blocks that some `return-from` leaves.
+    pub exited: HashSet<&'a str>,
+    /// How many of its parts are legal but would mislead a reader, such as `(car 0)` in dead code
+    /// or a variable named `list`.
+    pub oddities: usize,
+}
 
 pub(super) enum Expr<'a> {
     Constant(&'a Datum),

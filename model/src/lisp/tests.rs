@@ -1,8 +1,7 @@
 use std::collections::BTreeSet;
 
-use crate::choices::Choices;
-
 use super::*;
+use crate::choices::Choices;
 
 fn form(body: &str) -> Result<Form, Error> {
     format!("((lambda () {body}))").parse()
@@ -86,6 +85,130 @@ fn what_the_model_cannot_vouch_for_is_refused_by_name() {
 }
 
 #[test]
+fn no_branch_can_name_anything_outside_the_subset() {
+    for (dead, name) in [
+        ("(funcall 'eval '(open 'file))", "eval"),
+        ("(apply 'open '(file))", "open"),
+        ("(multiple-value-call 'load 0)", "load"),
+        ("(funcall '(lambda () (quit)))", "(lambda () (quit))"),
+        ("(funcall 'when 0)", "when"),
+        ("#'eval", "eval"),
+        ("(flet ((f () (eval 0))))", "eval"),
+        ("(lambda (&key (a (eval 0))))", "eval"),
+        ("(load-time-value 0)", "load-time-value"),
+        ("(the (satisfies eval) 0)", "(satisfies eval)"),
+        ("(the (values (satisfies eval)) 0)", "(satisfies eval)"),
+        ("(let (a) (declare (type (satisfies eval) a)))", "(satisfies eval)"),
+        ("(let (a) (declare ((satisfies eval) a)))", "(satisfies eval)"),
+        ("(locally (declare (ftype function f)))", "ftype"),
+        ("(locally (declare (inline eval)))", "eval"),
+        ("(locally (declare (optimize (inhibit-warnings 3))))", "(inhibit-warnings 3)"),
+        ("'cl:eval", "cl:eval"),
+        ("':cl::eval", ":cl::eval"),
+        ("'|eval|", "|eval|"),
+        ("'e\\val", "e\\val"),
+    ] {
+        let message = form(&format!("(if (id 0) 0 {dead})")).unwrap_err().to_string();
+        assert!(message.contains(&format!("`{name}` is outside")), "{dead}: {message}");
+    }
+}
+
+#[test]
+fn a_forms_own_names_are_never_imported() {
+    let own = form("(flet ((open (*package*) (list *package* :k 'eval))) (open '(a b)))").unwrap();
+    assert_eq!(own.outcome().values, "(((a b) :k eval))");
+    let imports =
+        "compilation-speed debug declare flet lambda list optimize quote safety space speed";
+    assert_eq!(own.imports(Policy::default()).join(" "), imports);
+}
+
+/// Why `body` is unspecified. Such a form can be read, but not generated or reached by shrinking.
+fn why_unspecified(body: &str) -> Option<String> {
+    let form = form(body).unwrap_or_else(|error| panic!("{body}: {error}"));
+    assert_eq!(Form::new(form.datum().clone()).is_err(), form.why_unspecified().is_some());
+    form.why_unspecified().map(str::to_owned)
+}
+
+#[test]
+fn no_outcome_depends_on_which_value_is_true() {
+    let truths = "(evenp 2), (< 1 2), (eq :a :a), (eql 1 1), (consp '(1)), (symbolp nil), \
+        ((lambda (&optional (a 0 p)) p) 1), ((lambda (&key (a 0 p)) p) :a 1)";
+    for truth in truths.split(", ") {
+        for dependent in [
+            "x",
+            "(or x 1)",
+            "(cond (x))",
+            "(cons 1 x)",
+            "(progn (note x) 0)",
+            "(not (eq x t))",
+            "(not (eql x x))",
+            "(not (symbolp x))",
+            "(not (integerp x))",
+            "(not (the symbol x))",
+            "(let ((y x)) (declare (type symbol y)))",
+            "(catch t (throw x 0))",
+            "(get-properties '(t 1) (list x))",
+            "((lambda (&key &allow-other-keys)) x 0)",
+        ] {
+            let body = format!("(let ((x {truth})) {dependent})");
+            assert!(why_unspecified(&body).is_some_and(|it| it.contains("true value")), "{body}");
+        }
+        for independent in [
+            "(if (id x) 1 2)",
+            "(not (not x))",
+            "(and x 1)",
+            "(eq x nil)",
+            "(length (list x (the t x)))",
+            "((lambda (&key)) :b 0 :allow-other-keys x)",
+        ] {
+            let body = format!("(let ((x {truth})) {independent})");
+            assert_eq!(why_unspecified(&body), None, "{body}");
+        }
+    }
+    assert_eq!(why_unspecified("(values (evenp 1) (null nil) (and))"), None);
+}
+
+#[test]
+fn a_mismatched_call_is_found_though_it_is_never_reached() {
+    let in_dead_code = |call: &str| why_unspecified(&format!("(if (id 0) 0 {call})"));
+    for (call, problem) in [
+        ("(floor)", "`floor` gets too few"),
+        ("(funcall 'car 1 2)", "`car` gets too many"),
+        ("(apply #'funcall #'cons '(1))", "`cons` gets too few"),
+        ("(apply #'car 1 (list* 2 (id nil)))", "too many"),
+        ("(multiple-value-call #'car (floor 1))", "too many"),
+        ("(multiple-value-call #'car (spread) 1 2)", "too many"),
+        ("(multiple-value-call #'cons (if (id 0) 1 (values)))", "too few"),
+        ("(let ((f (lambda (a)))) (funcall f))", "too few"),
+        ("(let* ((f #'car) (g f)) (funcall g))", "too few"),
+        ("(flet ((f (g) (funcall g 1))) (f (lambda ())))", "too many"),
+        ("(flet ((f () (values 1 2))) (multiple-value-call #'car (f)))", "too many"),
+        ("(labels ((f () (g)) (g (a) (f))))", "too few"),
+        ("((lambda (&rest r) (apply #'car r)))", "too few"),
+        ("(lambda (&optional (a (car))))", "too few"),
+        ("((lambda (&key a)) :a)", "odd number"),
+        ("((lambda (&key a)) :b 1)", "unknown keyword `:b`"),
+        ("((lambda (&key &allow-other-keys)) 0 1)", "unknown keyword `0`"),
+    ] {
+        assert!(in_dead_code(call).is_some_and(|it| it.contains(problem)), "{call}");
+    }
+    for call in [
+        "(car 0)",
+        "(funcall (id #'car))",
+        "(multiple-value-call #'cons (spread))",
+        "(multiple-value-call #'cons (if (id 0) 1 (values 1 2)))",
+        "(multiple-value-call #'cons (block b (return-from b (values 1 2)) 1))",
+        "(let ((car #'list)) (funcall car))",
+        "(let ((f #'car)) (setq f #'list) (funcall f))",
+        "(let ((*a* #'car)) (let ((f (lambda () (funcall *a*)))) f))",
+        "(flet ((f ())) (flet ((f (a) (f))) (f 1)))",
+        "((lambda (&key a)) :b 1 (id :allow-other-keys) t)",
+    ] {
+        assert_eq!(in_dead_code(call), None, "{call}");
+    }
+}
+
+#[test]
 fn limits_hold_on_a_threads_stack() {
     let nested = |depth: usize| format!("{}1{}", "(id ".repeat(depth), ")".repeat(depth));
     assert!(form(&nested(90)).is_ok());
@@ -99,6 +222,17 @@ fn limits_hold_on_a_threads_stack() {
         (doubling, Limit::Result),
     ] {
         assert_eq!(form(body).unwrap_err(), Error::TooLarge(limit));
+    }
+    let chain = |link: fn(usize) -> String| (1..2_000).map(link).collect::<String>();
+    for dead in [
+        format!(
+            "(labels ((f0 ()) {}) (f1999))",
+            chain(|n| format!("(f{n} () (f{0}) (f{0}))", n - 1))
+        ),
+        format!("(let* ((a '(1)) {}))", chain(|_| "(a (apply #'list* 1 1 (list a)))".into())),
+        format!("{}1{}", "((lambda () ".repeat(45), "))".repeat(45)),
+    ] {
+        assert!(form(&format!("(if (id 0) 0 {dead})")).is_ok());
     }
 }
 
@@ -123,7 +257,7 @@ fn random_forms_read_back_and_cover_the_subset() {
     let subset = "&optional &rest &key ignore flet labels funcall apply values values-list \
         multiple-value-bind multiple-value-call multiple-value-prog1 multiple-value-list \
         multiple-value-setq nth-value block return-from catch throw unwind-protect let setq if or \
-        progn *a* floor get-properties";
+        progn not *a* floor get-properties";
     for name in subset.split(' ') {
         assert!(symbols.contains(name), "no form has {name}");
     }
@@ -161,9 +295,12 @@ fn forms_that_share_a_bug_shrink_to_the_same_features() {
 }
 
 #[test]
-fn shrinking_puts_no_doomed_call_in_dead_code() {
+fn shrinking_puts_no_mismatched_call_in_dead_code() {
     let start = form("(if (id nil) (floor 7 2) 1)").unwrap();
     let texts: Vec<_> = start.smaller().map(|form| form.to_string()).collect();
     assert!(texts.iter().any(|text| text.contains("(floor 7)")));
     assert!(texts.iter().all(|text| !text.contains("(floor)")));
+    let start = form("(let ((f (lambda (a) 0))) (if (id nil) (funcall f 7) (car '(1))))").unwrap();
+    let is_mismatched = |text: &str| text.contains("(lambda (a)") && text.contains("(funcall f)");
+    assert!(start.smaller().all(|form| !is_mismatched(&form.to_string())));
 }

@@ -3,7 +3,7 @@
 
 use super::datum::Datum;
 use super::error::{Result, outside};
-use super::value::Value;
+use super::value::{Heap, Value};
 
 /// The symbols in type specifiers.
 pub(super) const TYPE_NAMES: [&str; 6] =
@@ -36,11 +36,13 @@ impl Type {
         }
     }
 
-    pub fn admits(self, value: Value) -> bool {
-        match (self, value) {
+    pub fn admits(self, value: Value, heap: &Heap) -> bool {
+        if let Self::Anything = self {
+            return true;
+        }
+        match (self, heap.identify(value)) {
             (Self::SignedByte(bits), Value::Integer(n)) => matches!(n >> (bits - 1), 0 | -1),
-            (Self::Anything, _)
-            | (Self::Symbol, Value::Nil | Value::Symbol(_))
+            (Self::Symbol, Value::Nil | Value::Symbol(_))
             | (Self::List, Value::Nil | Value::Cons(_))
             | (Self::Function, Value::Builtin(_) | Value::Closure(_)) => true,
             _ => false,
@@ -72,9 +74,9 @@ impl ValuesType {
         Ok(Self { required: required.iter().map(Type::parse).collect::<Result<_>>()?, allows_more })
     }
 
-    pub fn admits(&self, values: &[Value]) -> bool {
+    pub fn admits(&self, values: &[Value], heap: &Heap) -> bool {
         let count = self.required.len();
         (values.len() == count || self.allows_more && values.len() > count)
-            && self.required.iter().zip(values).all(|(wanted, &value)| wanted.admits(value))
+            && self.required.iter().zip(values).all(|(wanted, &value)| wanted.admits(value, heap))
     }
 }

@@ -3,6 +3,7 @@
 //! Objects refer to each other by index, so no structure is too deep to drop. Every operation that
 //! walks one spends steps, so shared structure cannot make it slow.
 
+use std::cell::Cell;
 use std::fmt::Write;
 
 use super::builtin::Builtin;
@@ -15,6 +16,8 @@ pub const A_FUNCTION: &str = ":a-function";
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Value<'a> {
     Nil,
+    /// The true value of a predicate or a supplied-p variable, which may be any object but `nil`.
+    True,
     Integer(i128),
     Symbol(&'a str),
     Cons(usize),
@@ -23,6 +26,13 @@ pub(super) enum Value<'a> {
 }
 
 pub(super) type Values<'a> = Vec<Value<'a>>;
+
+impl Value<'_> {
+    /// A generalized boolean, where [`Value::from`] gives `t` or `nil`.
+    pub fn generalized(truth: bool) -> Self {
+        if truth { Self::True } else { Self::Nil }
+    }
+}
 
 impl From<bool> for Value<'_> {
     fn from(truth: bool) -> Self {
@@ -41,12 +51,24 @@ pub(super) struct Heap<'a> {
     steps: usize,
     /// The arguments of `note`, in order.
     pub notes: Values<'a>,
+    /// Whether anything has depended on which object a [`Value::True`] is.
+    pub assumed_t: Cell<bool>,
 }
 
 impl<'a> Heap<'a> {
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
         Limit::Steps.check(self.steps)
+    }
+
+    /// `value`, for an operation that can tell one true object from another. Evaluation goes on
+    /// with `t`, which is the usual choice, and the assumption is recorded.
+    pub fn identify<'v>(&self, value: Value<'v>) -> Value<'v> {
+        if value != Value::True {
+            return value;
+        }
+        self.assumed_t.set(true);
+        true.into()
     }
 
     pub fn constant(&mut self, datum: &'a Datum) -> Result<Value<'a>> {
@@ -132,6 +154,7 @@ impl<'a> Heap<'a> {
         Limit::Nesting.check(depth)?;
         match value {
             Value::Nil => text.push_str("nil"),
+            Value::True => self.print(self.identify(value), depth, count, text)?,
             Value::Integer(integer) => write!(text, "{integer}").expect("strings take any text"),
             Value::Symbol(name) => text.push_str(name),
             Value::Builtin(_) | Value::Closure(_) => text.push_str(A_FUNCTION),

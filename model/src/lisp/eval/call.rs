@@ -4,10 +4,8 @@ use super::environment::Environment;
 use super::{Flow, Machine, undefined};
 use crate::lisp::builtin::{Action, Builtin};
 use crate::lisp::error::{Error, Limit, Result};
-use crate::lisp::syntax::{Defaulted, Expr, Parameters};
+use crate::lisp::syntax::{ALLOW_OTHER_KEYS, Defaulted, Expr, Parameters};
 use crate::lisp::value::{Value, Values};
-
-const ALLOW_OTHER_KEYS: &str = "allow-other-keys";
 
 impl<'a> Machine<'a> {
     /// Calls `function` with the primary value of each form, or with `all_values` of each.
@@ -66,11 +64,12 @@ impl<'a> Machine<'a> {
         let integers = || arguments.iter().map(|&it| heap.integer(it)).collect::<Result<Vec<_>>>();
         let values = match builtin.action {
             Action::Single(run) => vec![run(heap, arguments)?],
-            Action::Multiple(run) => run(heap, arguments)?,
+            Action::Several(_, run) | Action::Multiple(run) => run(heap, arguments)?,
+            Action::Predicate(run) => vec![Value::generalized(run(heap.identify(arguments[0])))],
             Action::Arithmetic(run) => {
                 vec![Value::Integer(run(&integers()?).ok_or(Error::TooLarge(Limit::Integer))?)]
             }
-            Action::Test(run) => vec![run(&integers()?).into()],
+            Action::Test(run) => vec![Value::generalized(run(&integers()?))],
             Action::Funcall => return Ok(None),
             Action::Apply => {
                 let last = arguments.remove(arguments.len() - 1);
@@ -123,7 +122,7 @@ impl<'a> Machine<'a> {
         };
         self.bind(&parameter.variable, value, env)?;
         if let Some(supplied) = &parameter.supplied {
-            self.bind(supplied, argument.is_some().into(), env)?;
+            self.bind(supplied, Value::generalized(argument.is_some()), env)?;
         }
         Ok(())
     }
@@ -140,7 +139,7 @@ impl<'a> Machine<'a> {
             Some(name) if name == ALLOW_OTHER_KEYS || keys.iter().any(|(it, _)| *it == name) => {
                 true
             }
-            _ => allows_any && matches!(name, Value::Nil | Value::Symbol(_)),
+            _ => allows_any && matches!(self.heap.identify(name), Value::Nil | Value::Symbol(_)),
         };
         match pairs.iter().step_by(2).find(|&&name| !is_accepted(name)) {
             Some(&name) => Err(self.heap.is_not(name, "a keyword that the function accepts")),

@@ -74,7 +74,7 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn as_declared(&self, variable: &Variable, value: Value<'a>) -> Result<Value<'a>> {
-        if variable.declared.admits(value) {
+        if variable.declared.admits(value, &self.heap) {
             return Ok(value);
         }
         let wanted = format!("of the type declared for `{}`", excerpt(variable.name));

@@ -95,7 +95,8 @@ impl<'a> Machine<'a> {
 
     /// Tags are compared with `eq`, which is dependable only for symbols.
     fn tag(&mut self, form: &'a Expr<'a>, env: Environment) -> Flow<'a, Value<'a>> {
-        match self.primary(form, env)? {
+        let tag = self.primary(form, env)?;
+        match self.heap.identify(tag) {
             tag @ (Value::Nil | Value::Symbol(_)) => Ok(tag),
             other => Err(self.heap.is_not(other, "a symbol, as a catch tag must be here").into()),
         }

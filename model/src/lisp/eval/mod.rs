@@ -12,13 +12,15 @@ use super::syntax::{Expr, Lambda, Variable};
 use super::types::ValuesType;
 use super::value::{Heap, Value, Values, nth_value};
 
-/// Evaluates a form that has nothing in scope.
-pub(super) fn evaluate<'a>(call: &'a Expr<'a>) -> Result<Outcome> {
+/// Evaluates a form that has nothing in scope. The flag says that the outcome holds only for a Lisp
+/// whose predicates and supplied-p variables give `t` for true.
+pub(super) fn evaluate<'a>(call: &'a Expr<'a>) -> Result<(Outcome, bool)> {
     let mut machine = Machine::default();
     match machine.values(call, Environment::EMPTY) {
         Ok(values) => {
             let notes = std::mem::take(&mut machine.heap.notes);
-            Ok(Outcome { values: machine.heap.show(&values)?, notes: machine.heap.show(&notes)? })
+            let (values, notes) = (machine.heap.show(&values)?, machine.heap.show(&notes)?);
+            Ok((Outcome { values, notes }, machine.heap.assumed_t.get()))
         }
         Err(Unwind::Refused(error)) => Err(*error),
         Err(Unwind::Exit { .. }) => unreachable!("a transfer starts only towards a live exit"),
@@ -129,7 +131,7 @@ impl<'a> Machine<'a> {
 
     fn the(&mut self, promise: &ValuesType, form: &'a Expr<'a>, env: Environment) -> Flow<'a> {
         let values = self.values(form, env)?;
-        if !promise.admits(&values) {
+        if !promise.admits(&values, &self.heap) {
             let list = self.heap.list(&values)?;
             return Err(self.heap.is_not(list, "a list of the values that `the` declares").into());
         }

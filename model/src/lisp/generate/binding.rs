@@ -10,7 +10,8 @@ use crate::lisp::datum::{Datum, list};
 pub(super) struct Frame {
     /// Each with its place in the scope, or `None` if the body may not use it.
     lexical: Vec<(Datum, Option<usize>)>,
-    special: Vec<Datum>,
+    /// Each with a form that reads it.
+    special: Vec<(Datum, Datum)>,
 }
 
 impl Frame {
@@ -122,7 +123,7 @@ impl Generator<'_, '_> {
         let has_default = *kind != Kind::Any || size > 0 || self.chance(self.swarm.defaults);
         let default = has_default.then(|| self.primary(kind, size));
         let name = self.bind(kind, frame);
-        let supplied = (has_default && self.chance(40)).then(|| self.bind(&Kind::Any, frame));
+        let supplied = (has_default && self.chance(40)).then(|| self.bind_supplied_p(frame));
         match keyword {
             Some(keyword) => list![list![keyword, name]].with(default).with(supplied),
             None if has_default => list![name].with(default).with(supplied),
@@ -155,8 +156,8 @@ impl Generator<'_, '_> {
     fn bind(&mut self, kind: &Kind, frame: &mut Frame) -> Datum {
         if self.chance(self.swarm.specials) {
             let name = self.pick(&SPECIALS);
-            if !frame.special.contains(&name) {
-                frame.special.push(name.clone());
+            if frame.special.iter().all(|(bound, _)| *bound != name) {
+                frame.special.push((name.clone(), name.clone()));
                 return name;
             }
         }
@@ -164,11 +165,24 @@ impl Generator<'_, '_> {
         self.bind_lexical(is_usable.then_some(kind), frame)
     }
 
+    /// A supplied-p variable may hold any true value, so it is only ever read as `(not name)`.
+    fn bind_supplied_p(&mut self, frame: &mut Frame) -> Datum {
+        let name = self.bind(&Kind::Any, frame);
+        let reading = match (self.scope.last_mut(), frame.special.last_mut()) {
+            (Some(Entry::Variable(lexical)), _) if lexical.name == name => &mut lexical.reading,
+            (_, Some((special, reading))) if *special == name => reading,
+            _ => return name,
+        };
+        *reading = list!["not", &name];
+        name
+    }
+
     /// A variable that holds a `kind`, or that the body is kept from using.
     fn bind_lexical(&mut self, kind: Option<&Kind>, frame: &mut Frame) -> Datum {
         let name = self.fresh("v");
         let place = kind.map(|kind| {
-            let variable = Variable { name: name.clone(), kind: kind.clone(), is_used: false };
+            let (name, reading) = (name.clone(), name.clone());
+            let variable = Variable { name, kind: kind.clone(), is_used: false, reading };
             self.scope.push(Entry::Variable(variable));
             self.scope.len() - 1
         });
@@ -205,7 +219,7 @@ impl Generator<'_, '_> {
     fn use_all(&mut self, frame: &Frame) -> Vec<Datum> {
         let places = frame.lexical.iter().filter_map(|(_, place)| *place);
         let lexical = places.filter_map(|at| Some(self.use_variable(at)?.0));
-        lexical.chain(frame.special.iter().cloned()).collect()
+        lexical.chain(frame.special.iter().map(|(_, reading)| reading.clone())).collect()
     }
 
     fn declaration(&mut self, frame: Frame) -> Option<Datum> {

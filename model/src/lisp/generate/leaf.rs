@@ -54,11 +54,12 @@ impl Generator<'_, '_> {
         Some(self.use_variable(at)?.0)
     }
 
-    /// Marks the variable at this place in the scope as used, and gives its name and kind.
+    /// Marks the variable at this place in the scope as used, and gives a form that reads it and
+    /// its kind.
     pub(super) fn use_variable(&mut self, at: usize) -> Option<(Datum, Kind)> {
         let Entry::Variable(variable) = &mut self.scope[at] else { return None };
         variable.is_used = true;
-        Some((variable.name.clone(), variable.kind.clone()))
+        Some((variable.reading.clone(), variable.kind.clone()))
     }
 
     fn new_value(&mut self, kind: &Kind) -> Datum {

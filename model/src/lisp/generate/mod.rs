@@ -2,8 +2,8 @@
 //!
 //! Generation runs top-down: each production is told the [`Shape`] of values that its context can
 //! take, and asks the same of its subforms. So argument counts, keywords and types are right by
-//! construction. Shapes do not track the extent of exit points or the size of integers, and the
-//! few forms that go wrong there are refused by the evaluator and drawn again.
+//! construction. Shapes do not track the extent of exit points, the size of integers or what a
+//! special variable holds. The few forms that go wrong there are refused, and drawn again.
 
 mod binding;
 mod call;
@@ -108,6 +108,8 @@ struct Variable {
     name: Datum,
     kind: Kind,
     is_used: bool,
+    /// A form that reads it: its name, or `(not name)` for a supplied-p variable.
+    reading: Datum,
 }
 
 #[derive(Clone)]
@@ -271,7 +273,7 @@ mod tests {
     use crate::lisp::Error;
 
     #[test]
-    fn forms_conform_by_construction_but_for_extents_and_overflow() {
+    fn forms_conform_by_construction_but_for_extents_overflow_and_specials() {
         let mut choices = Choices::random(1);
         let mut refused = 0;
         for _ in 0..5_000 {
@@ -279,8 +281,9 @@ mod tests {
             let datum = random_datum(&mut choices, Swarm { width: swarm.width.min(16), ..swarm });
             let Err(error) = Form::new(datum.clone()) else { continue };
             let text = error.to_string();
-            let is_untracked =
-                ["has ended", "live catch", "declare"].iter().any(|it| text.contains(it));
+            let is_untracked = ["has ended", "live catch", "declare", "true value"]
+                .iter()
+                .any(|it| text.contains(it));
             assert!(is_untracked || matches!(error, Error::TooLarge(_)), "{text} in {datum}");
             refused += 1;
         }

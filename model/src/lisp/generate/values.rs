@@ -117,12 +117,13 @@ impl Generator<'_, '_> {
         for _ in names.len()..most {
             let is_new =
                 |entry: &Entry| matches!(entry, Entry::Variable(it) if !names.contains(&it.name));
-            let Some((name, kind)) = self.recent(is_new).and_then(|at| self.use_variable(at))
+            let Some(Entry::Variable(variable)) = self.recent(is_new).map(|at| &mut self.scope[at])
             else {
                 break;
             };
-            names.push(name);
-            kinds.push(kind);
+            variable.is_used = true;
+            names.push(variable.name.clone());
+            kinds.push(variable.kind.clone());
         }
         let suits = Shape::exactly([kinds.first()?.clone()]).fits(wanted) && self.choices.bool();
         let [early, late] = if suits { [size, 0] } else { self.split(size) };

@@ -89,12 +89,7 @@ impl<'a> Scope<'a> {
             }
             names.push(name);
         }
-        let entries = || {
-            names.iter().zip(definitions).map(|(name, definition)| {
-                let lambda_list = definition.list().and_then(|it| it.get(1)?.list());
-                Entry::Function { name, lambda_list: lambda_list.unwrap_or_default() }
-            })
-        };
+        let entries = || names.iter().copied().map(Entry::Function);
         if recursive {
             self.entries.extend(entries());
         }
@@ -156,9 +151,7 @@ impl<'a> Scope<'a> {
         for item in items {
             let (name, details) = name_and_details(item);
             let (keyword, name) = match name.list() {
-                Some([keyword, name]) => {
-                    (keyword.symbol().and_then(|it| it.strip_prefix(':')), name)
-                }
+                Some([keyword, name]) => (keyword.keyword(), name),
                 _ => (name.symbol(), name),
             };
             let keyword = keyword.ok_or_else(|| outside("keyword parameter", item))?;

@@ -118,6 +118,7 @@ impl<'a> Scope<'a> {
         if special && (declared.ignored || declared.as_type.is_some()) {
             return Err(outside("declaration about the special variable", name));
         }
+        self.varying.extend(special.then_some(name));
         let variable =
             Variable { name, special, declared: declared.as_type.unwrap_or(Type::Anything) };
         self.entries.push(Entry::Variable { variable, ignored: declared.ignored });
@@ -131,6 +132,7 @@ impl<'a> Scope<'a> {
             if !declared.special || declared.ignored || declared.as_type.is_some() {
                 return Err(malformed(name, "is declared by a form that does not bind it"));
             }
+            self.varying.insert(name);
             self.entries.push(Entry::Variable { variable: special(name), ignored: false });
         }
         declarations.functions.into_iter().try_for_each(|name| self.function(name).map(drop))

@@ -2,7 +2,6 @@
 
 mod binding;
 mod declaration;
-mod oddity;
 mod operator;
 
 use std::collections::HashSet;
@@ -12,7 +11,7 @@ use super::builtin::{BUILTINS, Builtin};
 use super::datum::Datum;
 use super::error::{Result, malformed, outside};
 use super::policy::QUALITIES;
-use super::syntax::{Expr, Variable};
+use super::syntax::{Expr, Tree, Variable};
 use super::types::{TYPE_NAMES, Type};
 
 /// The variables that are proclaimed special. Each starts as `nil`.
@@ -38,23 +37,26 @@ pub(super) fn is_predefined(name: &str) -> bool {
     NAMES.contains(name)
 }
 
-/// Parses a form that has nothing in scope, and counts its oddities.
-pub(super) fn parse(form: &Datum) -> Result<(Expr<'_>, usize)> {
+/// Parses a form that has nothing in scope.
+pub(super) fn parse(form: &Datum) -> Result<Tree<'_>> {
     let mut scope = Scope::default();
-    Ok((scope.form(form)?, scope.oddities))
+    let call = scope.form(form)?;
+    Ok(Tree { call, varying: scope.varying, exited: scope.exited, oddities: scope.oddities })
 }
 
-/// The names that are visible at a point in the text, innermost last.
+/// The names that are visible at a point in the text, and what the [`Tree`] records so far.
 #[derive(Default)]
 struct Scope<'a> {
+    /// Innermost last.
     entries: Vec<Entry<'a>>,
-    /// Calls that would fail if they were reached, and misleading names and spellings.
+    varying: HashSet<&'a str>,
+    exited: HashSet<&'a str>,
     oddities: usize,
 }
 
 enum Entry<'a> {
     Variable { variable: Variable<'a>, ignored: bool },
-    Function { name: &'a str, lambda_list: &'a [Datum] },
+    Function(&'a str),
     Block(&'a str),
 }
 
@@ -66,7 +68,8 @@ impl<'a> Scope<'a> {
                 _ => Ok(Expr::Constant(form)),
             };
         };
-        self.oddities += usize::from(self.is_doomed(head, operands));
+        check_quoted_function(head, operands)?;
+        self.oddities += usize::from(has_ill_typed_constant(head, operands));
         self.nested(|scope| match head.symbol() {
             Some(name) if operator::OPERATORS.contains(&name) => {
                 scope.operation(name, operands, form)
@@ -116,17 +119,38 @@ impl<'a> Scope<'a> {
             return Ok(Expr::Lambda(self.lambda(parameters, body, None)?.into()));
         }
         let name = designator.symbol().ok_or_else(|| malformed(designator, "is not a function"))?;
-        if self.local_lambda_list(name).is_some() {
+        if self.entries.iter().any(|entry| matches!(entry, Entry::Function(it) if *it == name)) {
             return Ok(Expr::LocalFunction(name));
         }
         Builtin::named(name).map(Expr::Builtin).ok_or_else(|| outside("operator", name))
     }
+}
 
-    fn local_lambda_list(&self, function: &str) -> Option<&'a [Datum]> {
-        self.entries.iter().rev().find_map(|entry| match *entry {
-            Entry::Function { name, lambda_list } if name == function => Some(lambda_list),
-            _ => None,
-        })
+/// A quoted symbol designates a global function, which must be one of the subset's.
+fn check_quoted_function(head: &Datum, operands: &[Datum]) -> Result<()> {
+    let takes_function = matches!(head.symbol(), Some("funcall" | "apply" | "multiple-value-call"));
+    match operands.first().and_then(|function| function.operands_of("quote")) {
+        Some([name]) if takes_function && name.symbol().and_then(Builtin::named).is_none() => {
+            Err(outside("operator", name))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether an operand is a constant that `head` cannot take, as in `(car 0)`. In code that is never
+/// reached, a compiler may only warn of this (3.2.5).
+fn has_ill_typed_constant(head: &Datum, operands: &[Datum]) -> bool {
+    let is_integer = |datum: &Datum| matches!(datum, Datum::Integer(_));
+    let is_no_function = |it: &Datum| {
+        is_integer(it) || it.list() == Some(&[]) || it.symbol().is_some_and(is_constant)
+    };
+    match (head.symbol(), operands) {
+        (Some("apply"), [function, .., last]) => is_no_function(function) || is_integer(last),
+        (Some("funcall" | "multiple-value-call"), [function, ..]) => is_no_function(function),
+        (Some("values-list" | "car" | "length" | "throw" | "catch"), [first, ..]) => {
+            is_integer(first)
+        }
+        _ => false,
     }
 }
 

@@ -110,6 +110,7 @@ impl<'a> Scope<'a> {
         if !self.entries.iter().any(|entry| matches!(entry, Entry::Block(it) if *it == name)) {
             return Err(malformed(name, "is not an enclosing block"));
         }
+        self.exited.insert(name);
         Ok(Expr::ReturnFrom(name, self.progn(result)?.into()))
     }
 
@@ -119,7 +120,9 @@ impl<'a> Scope<'a> {
     }
 
     fn assign(&mut self, names: &'a [Datum], form: &'a Datum) -> Result<Expr<'a>> {
-        let variables = names.iter().map(|name| self.variable(name)).collect::<Result<_>>()?;
+        let variables: Vec<_> =
+            names.iter().map(|name| self.variable(name)).collect::<Result<_>>()?;
+        self.varying.extend(variables.iter().map(|variable| variable.name));
         Ok(Expr::Assign(variables, self.form(form)?.into()))
     }
 
