@@ -220,7 +220,8 @@ pub enum Escape {
     Retry,
     /// An asynchronous exception freezes its frames, and another thread resumes them.
     Interrupt,
-    /// `control0#` captures its frames, and puts them back.
+    /// `control0#` captures its frames, and puts them back. It acts only at pauses in the state
+    /// thread of its prompt, and so not inside a thunk or a scrutinee.
     Control,
 }
 

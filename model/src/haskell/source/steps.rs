@@ -53,34 +53,61 @@ impl Parts {
 impl Writer<'_> {
     pub fn steps(&mut self, steps: &[Step]) -> String {
         let Some((step, inner)) = steps.split_first() else { return self.source() };
-        let rest = if let Step::Call(_) = step { String::new() } else { self.steps(inner) };
         match *step {
             Step::Call(callee) => self.call(callee, inner),
-            Step::Rebuild {} => self.rebuild(&rest),
-            Step::Switch {} => self.switch(&rest),
-            Step::Live { variables } => self.live(variables, &rest),
-            Step::Scrutinee {} => self.inside(&rest, |boxed| format!("lazy ({boxed})")),
-            Step::Thunk {} => self.inside(&rest, |boxed| format!("opaque ({boxed})")),
-            Step::Escape { by } => self.escape(by, &rest),
-            Step::Capture { lazy } => self.capture(lazy, &rest),
-            Step::Join {} => self.join(&rest),
-            Step::Loop { turns } => self.tail_loop(turns, &rest),
-            Step::Recursion { depth } => self.recursion(depth, &rest),
+            Step::Escape { by: Escape::Control } => self.control(inner),
+            // A lifted expression cannot take the token, so the state thread ends here.
+            Step::Scrutinee {} | Step::Thunk {} if self.is_threaded => {
+                let whole = self.pure(|this| this.steps(steps));
+                self.pause(&whole)
+            }
+            _ => {
+                let rest = self.steps(inner);
+                // The other steps do all their work after the rest has returned.
+                let surrounds_rest = matches!(
+                    step,
+                    Step::Live { .. }
+                        | Step::Recursion { .. }
+                        | Step::Frame { .. }
+                        | Step::Continuation { .. }
+                );
+                if self.is_threaded && !surrounds_rest {
+                    self.holding(&rest, |this, value| this.pure(|this| this.around(step, value)))
+                } else {
+                    self.around(step, &rest)
+                }
+            }
+        }
+    }
+
+    fn around(&mut self, step: &Step, rest: &str) -> String {
+        match *step {
+            Step::Call(_) => unreachable!("a call writes the rest in a function of its own"),
+            Step::Rebuild {} => self.rebuild(rest),
+            Step::Switch {} => self.switch(rest),
+            Step::Live { variables } => self.live(variables, rest),
+            Step::Scrutinee {} => self.inside(rest, |boxed| format!("lazy ({boxed})")),
+            Step::Thunk {} => self.inside(rest, |boxed| format!("opaque ({boxed})")),
+            Step::Escape { by } => self.escape(by, rest),
+            Step::Capture { lazy } => self.capture(lazy, rest),
+            Step::Join {} => self.join(rest),
+            Step::Loop { turns } => self.tail_loop(turns, rest),
+            Step::Recursion { depth } => self.recursion(depth, rest),
             Step::Arguments { callee, application, strict, ref unused } => {
-                self.arguments(callee, application, strict, unused, &rest)
+                self.arguments(callee, application, strict, unused, rest)
             }
             Step::Constructor { reader, shape, ref unused } => {
-                self.constructor(reader, shape, unused, &rest)
+                self.constructor(reader, shape, unused, rest)
             }
             Step::Primcall { padding } => {
                 let (pattern, names) = self.leaf_pattern();
-                case(&rest, &pattern, &self.primcall(padding, |leaf| names[leaf.index].clone()))
+                case(rest, &pattern, &self.primcall(padding, |leaf| names[leaf.index].clone()))
             }
-            Step::Frame { slabs } => {
-                self.on_ballast(slabs, |this, check| this.holding(&rest, |_, value| check(value)))
-            }
-            Step::Continuation { slabs } => self.holding(&rest, |this, value| {
-                this.on_ballast(slabs, |this, check| this.pause(&check(value)))
+            Step::Frame { slabs } => self.on_ballast(slabs, |this, check| {
+                this.holding(rest, |this, value| check(&this.returned(value)))
+            }),
+            Step::Continuation { slabs } => self.holding(rest, |this, value| {
+                this.on_ballast(slabs, |this, check| this.pause(&check(&this.returned(value))))
             }),
         }
     }
@@ -128,7 +155,7 @@ impl Writer<'_> {
     fn holding(&mut self, rest: &str, next: impl FnOnce(&mut Self, &str) -> String) -> String {
         let value = self.fresh("r");
         let next = next(self, &value);
-        case(rest, &format!("!{value}"), &self.pause(&next))
+        case(rest, &self.returned(&format!("!{value}")), &self.pause(&next))
     }
 
     /// `next` after a call that the optimiser must keep, so that it cannot merge two `case`s.
@@ -137,9 +164,10 @@ impl Writer<'_> {
     }
 
     fn call(&mut self, callee: Callee, inner: &[Step]) -> String {
-        let signature = self.signature(&[], &self.result);
-        let header = Header { stem: "produce", signature, parameters: "e".into() };
-        self.function(callee, header, |this| this.steps(inner)) + " e"
+        let (token, result) = self.token_and_result();
+        let signature = self.signature(&[], &result);
+        let header = Header { stem: "produce", signature, parameters: format!("e{token}") };
+        self.function(callee, header, |this| this.steps(inner)) + " e" + token
     }
 
     fn rebuild(&mut self, rest: &str) -> String {
@@ -173,20 +201,29 @@ impl Writer<'_> {
         let bindings: String = leaves.iter().zip(&names).map(bind).collect();
         let seen = self.spelling.seen(leaves.iter().map(|leaf| leaf.prim).zip(names));
         let expected = leaves.iter().map(|leaf| leaf.bits);
-        let body = self.holding(rest, |_, value| after_checking(expected, &seen, value));
+        let body = self
+            .holding(rest, |this, value| after_checking(expected, &seen, &this.returned(value)));
         format!("let {{ {bindings}}} in\n{body}")
     }
 
     /// Boxes the value, has `wrap` do something with that lifted expression, and unboxes it.
     fn inside(&mut self, rest: &str, wrap: impl FnOnce(String) -> String) -> String {
         let holder = self.box_of(self.side(), &self.result.clone());
-        let boxed = self.holding(rest, |_, value| format!("{holder} {value}"));
+        let boxed = self.holding(rest, |this, value| this.returned(&format!("{holder} {value}")));
         let value = self.fresh("r");
         case(&wrap(boxed), &format!("{holder} {value}"), &value)
     }
 
     fn escape(&mut self, by: Escape, rest: &str) -> String {
         self.inside(rest, |boxed| format!("by{by:?} e (\\e -> {boxed})"))
+    }
+
+    fn control(&mut self, inner: &[Step]) -> String {
+        self.is_threaded = true;
+        let rest = self.steps(inner);
+        let whole = self.inside(&rest, |boxed| format!("byControl e (\\capture s -> {boxed})"));
+        self.is_threaded = false;
+        whole
     }
 
     fn capture(&mut self, lazy: bool, rest: &str) -> String {
@@ -239,11 +276,12 @@ impl Writer<'_> {
 
     fn recursion(&mut self, depth: u16, rest: &str) -> String {
         let name = self.fresh("descend");
-        let ascend = case(&format!("{name} (n -# 1#)"), "!r", &self.after_barrier("r"));
+        let (token, result) = self.token_and_result();
+        let onwards = self.after_barrier(&self.returned("r"));
+        let ascend = case(&format!("{name} (n -# 1#){token}"), &self.returned("!r"), &onwards);
         format!(
-            "let {{ {name} :: Int# -> {};\n      {name} 0# = {};\n      {name} n = {} }} in\n\
-             {name} (mkInt e {depth}##)",
-            self.result,
+            "let {{ {name} :: Int# -> {result};\n      {name} 0#{token} = {};\n      \
+             {name} n{token} = {} }} in\n{name} (mkInt e {depth}##){token}",
             indent(rest),
             indent(&ascend),
         )

@@ -1,6 +1,10 @@
 //! Writes one program: its consumer, the calls between its functions, and its source.
 //!
 //! Every function's last parameter is `e`, the environment that carries the weather.
+//!
+//! Expressions are pure, but for those inside an escape by `control0#`, which GHC allows only within
+//! one state thread (`primops.txt.pp`, "Continuations", "Safety and invariants"). Such an expression
+//! is *threaded*: it uses the token `s`, and gives `(# s, value #)`.
 
 use super::Dialect;
 use super::definitions::Definitions;
@@ -18,6 +22,8 @@ pub struct Writer<'a> {
     pub value: Value,
     /// The synonym of the value's type.
     pub result: String,
+    /// Whether the expression being written is threaded.
+    pub is_threaded: bool,
     /// The function being written.
     scope: Scope,
 }
@@ -60,7 +66,15 @@ impl<'a> Writer<'a> {
         let first_side = program.sides().min().unwrap_or(program.consumer);
         let result = definitions.synonym(first_side, &spelling.of_type(&program.result));
         let scope = Scope::new(program.consumer);
-        Self { program, definitions, spelling, value: program.value(), result, scope }
+        Self {
+            program,
+            definitions,
+            spelling,
+            value: program.value(),
+            result,
+            is_threaded: false,
+            scope,
+        }
     }
 
     /// Defines all that the program needs, and gives its expression of type `Env -> Seen`.
@@ -145,11 +159,39 @@ impl<'a> Writer<'a> {
 
     /// `rest` after a pause. A program in which nothing happens at a pause has none.
     pub fn pause(&mut self, rest: &str) -> String {
+        if self.is_threaded {
+            return case("capture s", "s", rest);
+        }
         let escapes = self.program.steps.iter().any(|step| matches!(step, Step::Escape { .. }));
         if self.program.weather == Weather::Calm && !escapes {
             return rest.to_owned();
         }
         case(&format!("pause e {}#", self.fresh_number()), "_", rest)
+    }
+
+    /// `value`, or a pattern for it, as the result of the expression being written.
+    pub fn returned(&self, value: &str) -> String {
+        if self.is_threaded { format!("(# s, {} #)", indent(value)) } else { value.to_owned() }
+    }
+
+    /// What follows a function's other parameters, and its type from there on.
+    pub fn token_and_result(&self) -> (&'static str, String) {
+        let result = &self.result;
+        match self.is_threaded {
+            true => (
+                " capture s",
+                format!("Capture -> State# RealWorld -> (# State# RealWorld, {result} #)"),
+            ),
+            false => ("", result.clone()),
+        }
+    }
+
+    /// The result of `write`, which makes a pure expression even inside a threaded one.
+    pub fn pure(&mut self, write: impl FnOnce(&mut Self) -> String) -> String {
+        let was_threaded = std::mem::replace(&mut self.is_threaded, false);
+        let expression = write(self);
+        self.is_threaded = was_threaded;
+        self.returned(&expression)
     }
 
     /// A pattern that binds every leaf, and the variable of each.
@@ -195,7 +237,7 @@ impl<'a> Writer<'a> {
                 return format!("{} e", self.scope.take(Link { signature, argument }));
             }
         };
-        self.pause(&value)
+        self.pause(&self.returned(&value))
     }
 
     fn bound_leaf(&mut self, side: Side, leaf: &Leaf) -> String {
