@@ -8,7 +8,8 @@ use callcheck::subject::Case;
 use callcheck_model::choices::Choices;
 use callcheck_model::haskell::source::{Dialect, Project};
 use callcheck_model::haskell::{
-    Feature, Features, Loader, Mix, Mode, Program, Side, Source, Step, Weather, frame_probes,
+    Escape, Feature, Features, Loader, Mix, Mode, Program, Side, Source, Step, Weather,
+    frame_probes,
 };
 
 const NEWER: Dialect = Dialect {
@@ -104,6 +105,44 @@ fn a_survey_has_every_alternative_in_every_step_weather_and_loader() {
     }
     assert!(Loader::ALL.iter().all(|loader| survey.iter().any(|it| it.mode.loader == *loader)));
     assert!(survey.iter().any(|it| it.source == Source::Probe));
+}
+
+#[test]
+fn a_function_is_surveyed_in_its_result_and_its_arguments() {
+    let result = cases_for_type("(# Int#, Double# #)").unwrap();
+    let survey = cases_for_type("Word8# -> (Float# -> (# Int#, Double# #))").unwrap();
+    let (of_result, of_arguments) = survey.split_at(result.len());
+    assert_eq!(of_result, result);
+    assert!(of_arguments.iter().all(|it| it.result.to_string() == "(# Word8#, Float# #)"));
+    for (caller, callee) in [(Side::Bytecode, Side::Native), (Side::Native, Side::Bytecode)] {
+        let passes = |it: &Program| matches!(it.steps[..], [Step::Arguments { .. }]);
+        assert!(of_arguments.iter().any(|it| passes(it) && it.sides().eq([caller, callee])));
+    }
+    let refusal = |text| cases_for_type(text).unwrap_err().to_string();
+    assert!(refusal("DoubleX2# -> Int#").contains("a vector"));
+    assert!(refusal("(Int#, Double#)").contains("boxed tuple"));
+}
+
+#[test]
+fn control_captures_only_in_the_state_thread_of_its_prompt() {
+    let text = |inner: &[Step]| {
+        let steps = [&[Step::Escape { by: Escape::Control }], inner].concat();
+        let program = Program { steps, ..Program::of("Int#".parse().unwrap()) };
+        let files = Project::standalone(&program, NEWER).files;
+        files.into_iter().map(|(_, text)| text).collect::<String>()
+    };
+    let captures = |inner: &[Step]| text(inner).matches("case capture s of").count();
+    let live = Step::Live { variables: 1 };
+    assert!(captures(&[Step::call(Side::Native), live.clone()]) > captures(&[]));
+    assert_eq!(captures(&[Step::Thunk {}, live]), captures(&[]));
+
+    // Pure pauses run `atPause` under `runRW#`, so the capture must never be stored there.
+    let text = text(&[]);
+    let definition =
+        text.split("\n\n").find(|paragraph| paragraph.contains("control0# tag")).unwrap();
+    assert!(
+        ["atPause =", "atDepth", "perform ", "runRW#"].iter().all(|it| !definition.contains(it))
+    );
 }
 
 #[test]

@@ -167,6 +167,30 @@ fn types_read_as_haskell_programmers_write_them() {
     assert!("(".repeat(50_000).parse::<Type>().unwrap_err().problem.contains("64"));
 }
 
+#[test]
+fn no_unboxed_part_is_silently_read_as_a_pointer() {
+    for (text, problem) in [
+        ("(Int#, Double#)", "a boxed tuple cannot hold the unboxed `Int#`: write `(#` and `#)`"),
+        ("(# Any, (Int, (# #)) #)", "a boxed tuple cannot hold the unboxed `(# #)`"),
+        ("[Double#]", "a boxed list cannot hold the unboxed `Double#`"),
+        ("Maybe (Int#)", "`Maybe` cannot take the unboxed `(Int#)`"),
+        ("IO (# Int#, Int# #)", "`IO` cannot take the unboxed `(# Int#, Int# #)`"),
+        ("(# Any ByteArray# #)", "`Any` cannot take the unboxed `ByteArray#`"),
+        ("(# Int# Double #)", "expected `,` or `|` before `Double`"),
+        ("Array# Int#", "expected `,` or `|` before `Int#`"),
+        ("Maybe Integer#", "`Integer#` is not a primitive type"),
+        ("Int# -> (# Int#, Double# #)", "its result, `(# Int#, Double# #)`, or its arguments"),
+        ("(Int -> Word#)", "not of a function"),
+    ] {
+        let refusal = text.parse::<Type>().unwrap_err().problem;
+        assert!(refusal.contains(problem), "{text}: {refusal}");
+    }
+    for text in ["(Int, [a])", "Int -> Bool", "Maybe (Int# -> Int#)", "(# Int# -> Int# #)"] {
+        assert_eq!(reps(text), [Rep::Lifted], "{text}");
+    }
+    assert_eq!(reps("MutVar# s (Array# ByteArray#)"), [Rep::Unlifted]);
+}
+
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
     prop::collection::vec(any::<u8>(), 0..120)
 }

@@ -42,7 +42,7 @@ pub use frame::{Exit, Frame, Role, Routine, Single};
 pub use generate::{Shape, signature};
 pub use layout::{Layout, Limit, Location, Placed, Transfer, emittable_tuples};
 pub use oracle::{Requirement, Rule};
-pub use parse::TypeError;
+pub use parse::{Signature, TypeError};
 pub use scene::{Geometry, Scene};
 pub use state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
 pub use sweep::{BITMAPS, Batch, BatchKind, Repertoire};

@@ -1,7 +1,8 @@
 //! Reads Haskell types.
 //!
 //! Only representations matter here, so every lifted type (`Maybe a`, `[Int]`, `a -> b`) reads as
-//! [`Prim::Lifted`], and the arguments of a type constructor are checked for syntax alone.
+//! [`Prim::Lifted`]. A text in which that would hide an unboxed part is refused, since it is either
+//! a slip, like `(Int#, Double#)`, or a function, which [`Signature`] reads.
 
 use std::str::FromStr;
 
@@ -56,18 +57,53 @@ pub struct TypeError {
     pub column: usize,
 }
 
-impl FromStr for Type {
+/// The type of a function, or of a value if there are no arguments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    /// What it takes, in order.
+    pub arguments: Vec<Type>,
+    /// What it returns once it has them all.
+    pub result: Type,
+}
+
+impl Signature {
+    fn of_value(result: Type) -> Self {
+        Self { arguments: Vec::new(), result }
+    }
+
+    /// Its type as a field or an argument, where a function is a pointer.
+    fn into_value(self) -> Type {
+        if self.arguments.is_empty() { self.result } else { LIFTED }
+    }
+}
+
+impl FromStr for Signature {
     type Err = TypeError;
 
     fn from_str(text: &str) -> Result<Self, TypeError> {
-        let text = text.trim_start_matches('\u{feff}');
-        let mut reader = Reader { text, rest: text, depth: 0 };
-        if text.len() > LONGEST_TEXT {
+        let mut reader = Reader::new(text);
+        if reader.text.len() > LONGEST_TEXT {
             return Err(reader.error(format!("a type has at most {LONGEST_TEXT} bytes")));
         }
         let parsed = reader.function()?;
         reader.skip_space();
         if reader.rest.is_empty() { Ok(parsed) } else { Err(reader.error("expected the end")) }
+    }
+}
+
+impl FromStr for Type {
+    type Err = TypeError;
+
+    fn from_str(text: &str) -> Result<Self, TypeError> {
+        let Signature { arguments, result } = text.parse()?;
+        if arguments.is_empty() || arguments.iter().chain([&result]).all(|it| *it == LIFTED) {
+            return Ok(result);
+        }
+        let arguments = Type::tuple_of(arguments);
+        Err(Reader::new(text).error(format!(
+            "expected the type of a value, not of a function: give its result, `{result}`, \
+             or its arguments, `{arguments}`"
+        )))
     }
 }
 
@@ -77,64 +113,76 @@ struct Reader<'a> {
     depth: usize,
 }
 
-type Parsed = Result<Type, TypeError>;
+type Parsed<T = Signature> = Result<T, TypeError>;
 const LIFTED: Type = Type::Prim(Prim::Lifted);
 
 impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Self {
+        let text = text.trim_start_matches('\u{feff}');
+        Self { text, rest: text, depth: 0 }
+    }
+
     fn function(&mut self) -> Parsed {
-        let mut parsed = self.application()?;
+        let (mut arguments, mut last) = (Vec::new(), self.application()?);
         while self.eat("->") || self.eat("→") {
-            self.application()?;
-            parsed = LIFTED;
+            arguments.push(last.into_value());
+            last = self.application()?;
         }
-        Ok(parsed)
+        arguments.append(&mut last.arguments);
+        Ok(Signature { arguments, result: last.result })
     }
 
     fn application(&mut self) -> Parsed {
         self.skip_space();
         let start = self.rest;
-        let name = self.name();
-        let head = if name.is_none() { self.bracketed()? } else { None };
-        if name.is_none() && head.is_none() {
-            return Err(self.error("expected a type"));
-        }
-        while self.argument()? {}
-        head.or_else(|| name.and_then(prim_named).map(Type::Prim)).ok_or_else(|| {
-            self.rest = start;
-            self.error(format!("`{}` is not a primitive type", name.unwrap_or_default()))
-        })
-    }
-
-    /// Skips one argument of a type constructor, if there is one.
-    fn argument(&mut self) -> Result<bool, TypeError> {
-        self.skip_space();
-        let start = self.rest;
-        match self.name() {
-            // No common type takes an unboxed number, so this is a forgotten separator.
-            Some(name) if name.ends_with('#') && prim_named(name) != Some(Prim::Unlifted) => {
+        let head = self.atom()?.ok_or_else(|| self.error("expected a type"))?;
+        let name = Reader { rest: start, ..*self }.name();
+        loop {
+            self.skip_space();
+            let start = self.rest;
+            let Some(argument) = self.atom()?.map(Signature::into_value) else { return Ok(head) };
+            if !name.is_some_and(|name| can_take(name, &argument)) {
+                let text = start[..start.len() - self.rest.len()].trim_end();
                 self.rest = start;
-                Err(self.error(format!("expected `,` or `|` before `{name}`")))
+                return Err(self.error(match name.filter(|name| !name.ends_with('#')) {
+                    Some(name) => format!(
+                        "the boxed `{name}` cannot take the unboxed `{text}`: is a `,` or `|` missing?"
+                    ),
+                    None => format!("expected `,` or `|` before `{text}`"),
+                }));
             }
-            Some(_) => Ok(true),
-            None if start.starts_with("(#") => Err(self.error("expected `,` or `|` before `(#`")),
-            None => Ok(self.bracketed()?.is_some()),
         }
     }
 
-    fn bracketed(&mut self) -> Result<Option<Type>, TypeError> {
+    /// A name, or a type in brackets, if one comes next.
+    fn atom(&mut self) -> Parsed<Option<Signature>> {
+        let start = self.rest;
+        let Some(name) = self.name() else { return self.bracketed() };
+        let Some(prim) = prim_named(name) else {
+            self.rest = start;
+            return Err(self.error(format!("`{name}` is not a primitive type")));
+        };
+        Ok(Some(Signature::of_value(Type::Prim(prim))))
+    }
+
+    fn bracketed(&mut self) -> Parsed<Option<Signature>> {
         if self.depth == DEEPEST_NESTING && self.rest.starts_with(['(', '[']) {
             return Err(self.error(format!("types nest at most {DEEPEST_NESTING} deep")));
         }
+        let start = self.rest;
         self.depth += 1;
         let parsed = if self.eat("(#") {
             let (parts, separator) = self.parts(&[",", "|"], "#)")?;
-            Some(if separator == "|" { Type::Sum(parts) } else { Type::Tuple(parts) })
+            let whole = if separator == "|" { Type::Sum } else { Type::Tuple };
+            Some(Signature::of_value(whole(parts.into_iter().map(Signature::into_value).collect())))
         } else if self.eat("(") {
-            let (parts, _) = self.parts(&[","], ")")?;
-            Some(<[Type; 1]>::try_from(parts).map_or(LIFTED, |[only]| only))
+            Some(match <[_; 1]>::try_from(self.parts(&[","], ")")?.0) {
+                Ok([only]) => only,
+                Err(fields) => self.boxed(fields, start, "tuple", ": write `(#` and `#)`")?,
+            })
         } else if self.eat("[") {
-            self.parts(&[], "]")?;
-            Some(LIFTED)
+            let (element, _) = self.parts(&[], "]")?;
+            Some(self.boxed(element, start, "list", "")?)
         } else {
             None
         };
@@ -142,12 +190,28 @@ impl<'a> Reader<'a> {
         Ok(parsed)
     }
 
+    /// The boxed `container` that begins at `start`, all of whose `parts` must be lifted.
+    fn boxed(
+        &mut self,
+        parts: Vec<Signature>,
+        start: &'a str,
+        container: &str,
+        hint: &str,
+    ) -> Parsed {
+        let Some(unboxed) = parts.into_iter().map(Signature::into_value).find(|it| *it != LIFTED)
+        else {
+            return Ok(Signature::of_value(LIFTED));
+        };
+        self.rest = start;
+        Err(self.error(format!("a boxed {container} cannot hold the unboxed `{unboxed}`{hint}")))
+    }
+
     /// Types up to `close`, all divided by the same one of `separators`, which is returned too.
     fn parts(
         &mut self,
         mut separators: &'static [&'static str],
         close: &str,
-    ) -> Result<(Vec<Type>, &'static str), TypeError> {
+    ) -> Parsed<(Vec<Signature>, &'static str)> {
         let mut parts = Vec::new();
         if self.eat(close) {
             return Ok((parts, ""));
@@ -199,6 +263,17 @@ impl<'a> Reader<'a> {
             line: before.into_iter().chain(after).collect(),
             column,
         }
+    }
+}
+
+/// Whether the type constructor `name` can be applied to `argument`. A number takes no argument,
+/// and only GHC's own containers, such as `Array#`, take an unlifted one.
+fn can_take(name: &str, argument: &Type) -> bool {
+    let is = |known: &str| known.eq_ignore_ascii_case(name);
+    if UNLIFTED.into_iter().any(is) || OTHER_NAMES.into_iter().any(|(known, _)| is(known)) {
+        matches!(argument, Type::Prim(Prim::Lifted | Prim::Unlifted))
+    } else {
+        !name.ends_with('#') && *argument == LIFTED
     }
 }
 

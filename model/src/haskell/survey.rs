@@ -1,11 +1,11 @@
 //! One type in every context, for `callcheck check`.
 
-use super::program::{Loader, Mode, Pointers, Program, Source, Weather, has_vector};
+use super::program::{Invalid, Loader, Mode, Pointers, Program, Source, Weather, has_vector};
 use super::step::{
     Application, Callee, Declaration, Escape, Fields, Linkage, Shape, Side, Step, Unused,
 };
 use super::value::Value;
-use crate::ghci::{Prim, Type};
+use crate::ghci::{Prim, Signature, Type};
 
 /// The sides of the consumer and of what it calls.
 const PAIRINGS: [(Side, Side); 4] = [
@@ -15,12 +15,50 @@ const PAIRINGS: [(Side, Side); 4] = [
     (Side::Native, Side::Native),
 ];
 
+/// The programs that check the result of `signature` in every context, and then its arguments
+/// wherever they are passed as arguments.
+pub fn survey(signature: &Signature) -> Result<Vec<Program>, Invalid> {
+    Program::of(signature.result.clone()).validate()?;
+    let mut programs = survey_value(&signature.result);
+    if signature.arguments.is_empty() {
+        return Ok(programs);
+    }
+    // Steps pass the fields of a tuple as separate arguments.
+    let arguments = Type::tuple_of(signature.arguments.clone());
+    for variant in 0..Value::variants(&arguments) {
+        for (consumer, side) in PAIRINGS {
+            let steps = vec![Step::Arguments {
+                callee: Callee { side, linkage: Linkage::Unknown },
+                application: Application::Saturated,
+                strict: false,
+                unused: Unused::default(),
+            }];
+            let variant = variant as u16;
+            let call = Program { variant, consumer, steps, ..Program::of(arguments.clone()) };
+            call.validate()?;
+            programs.extend([
+                call.clone(),
+                Program { source: Source::RunTime, extremes: true, ..call },
+            ]);
+        }
+    }
+    let passes_arguments = |step: &Step| {
+        matches!(
+            step,
+            Step::Arguments { .. } | Step::Join {} | Step::Loop { .. } | Step::Primcall { .. }
+        )
+    };
+    let in_context = survey_value(&arguments).into_iter();
+    programs.extend(in_context.filter(|program| program.steps.iter().any(passes_arguments)));
+    Ok(programs)
+}
+
 /// The valid programs that put each variant of `result` through each step, and each step through
 /// each mode and each kind of weather.
 ///
 /// The full product would take many minutes, so the other settings take turns. The simplest
 /// programs come first.
-pub fn survey(result: &Type) -> Vec<Program> {
+fn survey_value(result: &Type) -> Vec<Program> {
     let (modes, variants) = (modes(), Value::variants(result));
     let mut programs = Vec::new();
     for round in 0..variants.max(modes.len()) {

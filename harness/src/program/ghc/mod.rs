@@ -36,9 +36,7 @@ impl Case for Program {
     }
 }
 
-/// The programs that put one result type through every alternative of its sums and every context.
+/// The programs that put a type, or a function's result and arguments, through every context.
 pub fn cases_for_type(text: &str) -> Result<Vec<Program>> {
-    let simplest = Program::of(text.parse()?);
-    simplest.validate()?;
-    Ok(survey(&simplest.result))
+    Ok(survey(&text.parse()?)?)
 }
