@@ -6,6 +6,7 @@ mod faults;
 mod mutants;
 mod rules;
 mod signals;
+mod trial;
 
 use std::ops::ControlFlow;
 
@@ -13,38 +14,41 @@ use callcheck::machine::cmucl::{Calls, default_names};
 use callcheck::machine::{Isolated, Machine};
 use callcheck::verdict::Verdict;
 use callcheck::{Campaign, Options};
+use libtest_mimic::Arguments;
+use trial::{on_each, plain};
 
-/// The built-in subject of this name, if this host can run it.
-fn runnable(name: &str) -> Option<Calls> {
-    let calls = Calls::builtin(name).unwrap();
-    match calls.sweep_plan().not_run.first() {
-        Some(reason) => eprintln!("not run on {name}: {reason}"),
-        None => return Some(calls),
-    }
-    None
+fn main() {
+    let trials = [
+        vec![plain(
+            "an_unavailable_subject_is_ignored_or_fails",
+            trial::an_unavailable_subject_is_ignored_or_fails,
+        )],
+        on_each("passes_a_sample_of_the_sweep", default_names(), passes_a_sample_of_the_sweep),
+        on_each("passes_nested_call_trees", default_names(), passes_nested_call_trees),
+        faults::trials(),
+        mutants::trials(),
+        rules::trials(),
+        signals::trials(),
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit();
 }
 
-#[test]
-fn the_correct_subjects_pass_a_sample_of_the_sweep() {
-    for (calls, first) in default_names().iter().filter_map(|name| runnable(name)).zip(0..) {
-        let mut executor = calls.executor().unwrap();
-        for batch in (first..calls.sweep_plan().batches.len()).step_by(23) {
-            let _ = calls.sweep(batch, |case| {
-                assert_eq!(calls.check(&mut executor, case), Verdict::Agrees, "{case:?}");
-                ControlFlow::Continue(())
-            });
-        }
+fn passes_a_sample_of_the_sweep(calls: Calls) {
+    // Each subject takes another sample.
+    let first = default_names().iter().position(|name| *name == calls.name()).unwrap();
+    let mut executor = calls.executor().unwrap();
+    for batch in (first..calls.sweep_plan().batches.len()).step_by(23) {
+        let _ = calls.sweep(batch, |case| {
+            assert_eq!(calls.check(&mut executor, case), Verdict::Agrees, "{case:?}");
+            ControlFlow::Continue(())
+        });
     }
 }
 
-#[test]
-fn the_correct_subjects_pass_nested_call_trees() {
+fn passes_nested_call_trees(calls: Calls) {
     let folder = common::Folder::new();
-    for calls in default_names().iter().filter_map(|name| runnable(name)) {
-        let options = Options { corpus: folder.join("corpus"), seed: 4, ..Options::default() };
-        let report =
-            Campaign::run(options, |campaign| campaign.proptest(&Isolated::new(calls), 512));
-        assert!(report.findings.is_empty() && report.errors.is_empty(), "{report}");
-        assert_eq!(report.cases, 512);
-    }
+    let options = Options { corpus: folder.join("corpus"), seed: 4, ..Options::default() };
+    let report = Campaign::run(options, |campaign| campaign.proptest(&Isolated::new(calls), 512));
+    assert!(report.findings.is_empty() && report.errors.is_empty(), "{report}");
+    assert_eq!(report.cases, 512);
 }

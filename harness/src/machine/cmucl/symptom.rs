@@ -4,7 +4,7 @@
 //! the broken rule, the operation that broke it and the word that is wrong. One fault should also
 //! have few symptoms, so a symptom has no count, slot number or address.
 
-use callcheck_model::cmucl::{Case, Convention, Heap, Place, Role, Rule, Violation};
+use callcheck_model::cmucl::{Case, Convention, Heap, Place, Poison, Role, Rule, Violation};
 use callcheck_native::disassembly::{Disassembler, Symbols};
 use callcheck_native::emit::cmucl::Halt;
 use callcheck_native::host::cpu::Ending;
@@ -88,8 +88,8 @@ fn harm(convention: &Convention, breach: &Breach) -> String {
             return format!("{kind} {occasion}");
         }
         // Where a variable lives depends on the others, so it is known by what it should hold.
-        (Some(Violation::WrongWord { rule: Rule::Variable, expected, .. }), _) => {
-            format!(" for {}", origin(convention, expected))
+        (Some(Violation::WrongWord { rule: Rule::Variable, expected, found, .. }), _) => {
+            format!(" for {}", variable(convention, expected, found))
         }
         (Some(Violation::WrongWord { place, .. }), _) => {
             format!(" in {}", place_name(convention, place))
@@ -114,9 +114,11 @@ fn place_name(convention: &Convention, place: Place) -> String {
     }
 }
 
-/// How the word that a variable should hold came to its function.
-fn origin(convention: &Convention, word: u64) -> String {
-    let value = Heap::value_at_any_time(word, convention.word).or(Heap::FIXNUMS.value(word));
+/// Names a variable by how the word that it should hold came to its function. All NILs are alike,
+/// so a missing one goes by the register whose junk is there instead.
+fn variable(convention: &Convention, expected: u64, found: u64) -> String {
+    let value =
+        Heap::value_at_any_time(expected, convention.word).or(Heap::FIXNUMS.value(expected));
     match value.and_then(|value| value.origin()) {
         Some((Role::Argument | Role::Result, index)) if index < convention.in_registers() => {
             format!("what came in ARG{index}")
@@ -125,6 +127,11 @@ fn origin(convention: &Convention, word: u64) -> String {
         Some((Role::Local, _)) => "a local".into(),
         Some((Role::Captured, _)) => "a captured value".into(),
         Some((Role::Raw, _)) => "a raw word".into(),
-        None => "a missing value's NIL".into(),
+        None => match Poison::recognise(found, convention.word) {
+            Some(Poison::Scratch(register)) => {
+                format!("the NIL of {}", place_name(convention, Place::Register(register)))
+            }
+            _ => "a NIL".into(),
+        },
     }
 }

@@ -6,6 +6,10 @@
 (defpackage :callcheck (:use :common-lisp))
 (in-package :callcheck)
 
+;;; A broken compiler must not get to compile its own declaration. CMUCL interprets by default.
+#+sbcl (when (or (find-package :sb-eval) (find-package :sb-interpreter))
+         (setf (symbol-value 'sb-ext:*evaluator-mode*) :interpret))
+
 (defun internal (name)
   (or (some (lambda (package) (find-symbol (string name) package))
             '#+cmu (:vm :c :kernel) #+sbcl (:sb-vm :sb-c :sb-kernel))
