@@ -39,7 +39,7 @@
 //! | Receive | The receiver holds the values, then NILs, and has restored CSP. Its other variables are unchanged. |
 //! | Mutator | Code finds the running task's mutator structure. |
 //! | Polling interrupt support | An interrupt is requested by raising the limit to the upper bound. It is served at each external entry, local call and backward branch. A poll reports overflow exactly when CSP is below the limit. |
-//! | Note this location | Wherever a task can be stopped or suspended, there is a [`LivenessMap`], and the program survives a collector that trusts it. |
+//! | Note this location | Wherever a task can be stopped or suspended, there is a [`LivenessMap`], and the functions survive a collector that trusts it. |
 //!
 //! At every stop the caller's stack is intact, nothing live is below CSP, CSP is at a word, the
 //! direction flag is clear, and registers that the runtime reserves are unchanged.

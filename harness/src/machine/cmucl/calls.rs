@@ -13,9 +13,8 @@ use callcheck_native::host::cpu::Ending;
 use callcheck_native::host::cpu::interrupt::Method;
 
 use super::executor::{Breach, Executor, Library, Pairing};
-use super::symptom::Evidence;
 use super::window::FailedRun;
-use super::{builtin, describe};
+use super::{builtin, describe, symptom};
 use crate::machine::{Death, Machine, Outcome};
 use crate::subject::{Selection, SweepBatch, SweepPlan};
 use crate::verdict::Verdict;
@@ -187,7 +186,7 @@ impl Machine for Calls {
             Ok(()) => Outcome::Agrees,
             Err(Trouble::NotRun(_)) => Outcome::NotRun,
             Err(Trouble::Fails(failed)) => {
-                let symptom = Evidence::of(executor, case, &failed, self.method).symptom;
+                let (_, symptom) = symptom::identify(executor, case, &failed, self.method);
                 let class = BuildHasherDefault::<DefaultHasher>::default().hash_one(symptom) as u32;
                 let death = match failed.breach.halt {
                     Halt::Died(Ending::Hang { .. }) => Some(Death::Hang),

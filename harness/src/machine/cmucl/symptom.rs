@@ -14,27 +14,24 @@ use callcheck_native::host::process::signal_name;
 use super::executor::{Breach, Executor};
 use super::window::FailedRun;
 
-/// What identifies a failure.
-pub(super) struct Evidence {
-    /// The broken rule.
-    pub kind: &'static str,
-    /// Such as "wrong-value at a return in ARG1 after a return of multiple values".
-    pub symptom: String,
-}
-
-impl Evidence {
-    pub fn of(executor: &mut Executor, case: &Case, failed: &FailedRun, method: Method) -> Self {
-        let (kind, harm) = (kind(&failed.breach), harm(&executor.convention, &failed.breach));
-        let Some(first) = failed.exposed_at else { return Self { kind, symptom: harm } };
-        let trace = executor.undisturbed_trace(case, method);
-        let symbols = Symbols::new();
-        let code = Disassembler { symbols: &symbols, ..executor.image.disassembler() };
-        // The instruction that exposes the word, less its numbers, which vary with the frame.
-        let opening = instruction_at(&code, trace.get(first.saturating_sub(1)));
-        let words = opening.split(|c: char| !c.is_ascii_alphanumeric());
-        let form = Vec::from_iter(words.filter(|it| it.starts_with(char::is_alphabetic))).join(" ");
-        Self { kind: "live-below-stack-pointer", symptom: format!("exposed by `{form}`: {harm}") }
-    }
+/// The kind of a failure, and its symptom, such as "wrong-value at a return in ARG1 after a return
+/// of multiple values".
+pub(super) fn identify(
+    executor: &mut Executor,
+    case: &Case,
+    failed: &FailedRun,
+    method: Method,
+) -> (&'static str, String) {
+    let (kind, harm) = (kind(&failed.breach), harm(&executor.convention, &failed.breach));
+    let Some(first) = failed.exposed_at else { return (kind, harm) };
+    let trace = executor.undisturbed_trace(case, method);
+    let symbols = Symbols::new();
+    let code = Disassembler { symbols: &symbols, ..executor.image.disassembler() };
+    // The instruction that exposes the word, less its numbers, which vary with the frame.
+    let opening = instruction_at(&code, trace.get(first.saturating_sub(1)));
+    let words = opening.split(|c: char| !c.is_ascii_alphanumeric());
+    let form = Vec::from_iter(words.filter(|it| it.starts_with(char::is_alphabetic))).join(" ");
+    ("live-below-stack-pointer", format!("exposed by `{form}`: {harm}"))
 }
 
 /// Where in the protocol a halt is.
@@ -65,6 +62,7 @@ fn kind(breach: &Breach) -> &'static str {
     }
 }
 
+/// What went wrong at the stop where the run ended.
 fn harm(convention: &Convention, breach: &Breach) -> String {
     let (kind, occasion) = (kind(breach), occasion(breach.halt));
     let detail = match (breach.violation, breach.halt) {

@@ -289,8 +289,10 @@ impl World<'_> {
         base: u64,
         first: u8,
     ) -> Result<(), Violation> {
-        (first..self.convention.in_registers())
-            .try_for_each(|index| state.poison_slot(self.convention.slot(base, index)))
+        for index in first..self.convention.in_registers() {
+            state.poison_slot(self.convention.slot(base, index))?;
+        }
+        Ok(())
     }
 
     /// Requires `values` as calls and returns pass them: in registers, then in their own slots.

@@ -13,7 +13,7 @@ use callcheck_native::host::cpu::interrupt::Method;
 
 use super::builtin::erratum;
 use super::executor::Executor;
-use super::symptom::{Evidence, instruction_at};
+use super::symptom::{identify, instruction_at};
 use super::window::FailedRun;
 use crate::verdict::Failure;
 use violation::Wording;
@@ -32,7 +32,7 @@ pub(super) fn failure(
     failed: &FailedRun,
     method: Method,
 ) -> Failure {
-    let Evidence { kind, symptom } = Evidence::of(executor, case, failed, method);
+    let (kind, symptom) = identify(executor, case, failed, method);
     let window = failed.exposed_at.map(|first| executor.window(case, first, method));
     let trace = executor.undisturbed_trace(case, method);
     let symbols = symbols(executor);

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use callcheck_model::cmucl::{
-    Case, Convention, FunctionId, Heap, Operation, Poison, Role, Script, Stack, Task, Violation,
+    Case, Convention, FunctionId, Heap, Operation, Poison, Role, Script, Stack, Task, Value,
+    Values, Violation,
 };
 use callcheck_native::emit::cmucl::{
     Definition, Halt, Image, Layout, Lifted, Paths, SavedTask, Signals, Variant,
@@ -156,9 +157,8 @@ impl Executor {
     fn set_constants_of(&mut self, function: FunctionId, heap: Heap, count: u8) {
         for role in Role::ALL {
             let heap = if role == Role::Raw { Heap::objects(self.convention.word) } else { heap };
-            for value in function.values(role, role.capacity().min(count)).iter() {
-                self.image.set_constant(value.0, heap.word(value));
-            }
+            let Values { first, count } = function.values(role, role.capacity().min(count));
+            self.image.set_constants(first.0, count, |index| heap.word(Value(index)));
         }
         self.image.set_captured(function.0, heap.word(function.values(Role::Captured, 1).first));
         self.memory.constants[usize::from(function.0)] = Some((heap, count));

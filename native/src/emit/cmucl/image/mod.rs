@@ -162,11 +162,18 @@ impl Image {
         entry
     }
 
-    /// Sets one word of the constant pool.
+    /// Sets `count` words of the constant pool from index `first` on, each to `word` of its index.
     #[inline]
-    pub fn set_constant(&mut self, index: u16, word: u64) {
-        assert!(index < Layout::CONSTANTS);
-        self.write(self.layout().constant(index), word);
+    pub fn set_constants(&mut self, first: u16, count: u8, word: impl Fn(u16) -> u64) {
+        assert!(first + u16::from(count) <= Layout::CONSTANTS);
+        let size = self.context.variant.words(1) as usize;
+        let pool = self.memory(self.layout().constant(first), size * usize::from(count));
+        for (bytes, index) in pool.chunks_exact_mut(size).zip(first..) {
+            match bytes.first_chunk_mut() {
+                Some(wide) => *wide = word(index).to_le_bytes(),
+                None => bytes.copy_from_slice(&(word(index) as u32).to_le_bytes()),
+            }
+        }
     }
 
     /// Sets the value that a function's closure has captured.
