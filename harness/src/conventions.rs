@@ -1,27 +1,72 @@
-//! The list of conventions. A new one is added here and nowhere else.
+//! The conventions, and the subjects of each.
 
 use anyhow::Result;
+use callcheck_model::haskell::Program;
 
 use crate::engine::Options;
+use crate::machine::cmucl::{self, LiftedLisp};
+use crate::machine::ghci::{self, FrameCase, Frames};
 use crate::machine::mutate::Score;
-use crate::subject::{Case, Selection};
+use crate::machine::{Isolated, Machine};
+use crate::program::ghc::GhcSubject;
+use crate::program::lisp::{FormCase, LispSubject};
+use crate::subject::{Case, Selection, Subjects};
+
+/// A kind of case, with the subjects that run it.
+pub trait Convention: Case {
+    /// Those that `selection` stands for; none if it is for another convention.
+    fn subjects(selection: &Selection) -> Result<Subjects<Self>>;
+}
+
+impl Convention for FrameCase {
+    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
+        Ok(isolated(Frames::selected(selection)?))
+    }
+}
+
+impl Convention for cmucl::Case {
+    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
+        match selection {
+            Selection::Lisp(program) => Ok(vec![Box::new(LiftedLisp::new(program)?)]),
+            _ => Ok(isolated(cmucl::selected(selection)?)),
+        }
+    }
+}
+
+impl Convention for Program {
+    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
+        let Selection::Ghc(program) = selection else { return Ok(Vec::new()) };
+        Ok(vec![Box::new(GhcSubject::new(program)?)])
+    }
+}
+
+impl Convention for FormCase {
+    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
+        let Selection::Lisp(program) = selection else { return Ok(Vec::new()) };
+        Ok(vec![Box::new(LispSubject::new(program)?)])
+    }
+}
+
+fn isolated<M: Machine + 'static>(machines: Vec<M>) -> Subjects<M::Case> {
+    machines.into_iter().map(|machine| Box::new(Isolated::new(machine)) as _).collect()
+}
 
 /// Work that is done once for each convention.
 pub trait Visitor {
     /// Does it for the convention whose cases are `C`.
-    fn visit<C: Case>(&mut self) -> Result<()>;
+    fn visit<C: Convention>(&mut self) -> Result<()>;
 }
 
 /// Visits the conventions whose subjects are machine code.
 pub fn machine_level(visitor: &mut impl Visitor) -> Result<()> {
-    visitor.visit::<crate::machine::ghci::FrameCase>()?;
-    visitor.visit::<crate::machine::cmucl::Case>()
+    visitor.visit::<FrameCase>()?;
+    visitor.visit::<cmucl::Case>()
 }
 
 /// Visits the conventions whose subjects are compilers.
 pub fn program_level(visitor: &mut impl Visitor) -> Result<()> {
-    visitor.visit::<callcheck_model::haskell::Program>()?;
-    visitor.visit::<crate::program::lisp::FormCase>()
+    visitor.visit::<Program>()?;
+    visitor.visit::<FormCase>()
 }
 
 /// Visits every convention.
@@ -32,29 +77,11 @@ pub fn all(visitor: &mut impl Visitor) -> Result<()> {
 
 /// Mutates the machine code that `selection` stands for.
 pub fn mutate(selection: &Selection, options: &Options, score: &mut Score) -> Result<()> {
-    crate::machine::ghci::Frames::mutable(selection)?
-        .iter()
-        .try_for_each(|it| score.mutate(it, options))?;
-    crate::machine::cmucl::selected(selection)?.iter().try_for_each(|it| score.mutate(it, options))
+    Frames::mutable(selection)?.iter().try_for_each(|it| score.mutate(it, options))?;
+    cmucl::selected(selection)?.iter().try_for_each(|it| score.mutate(it, options))
 }
 
 /// The names of the built-in subjects, correct and faulty.
 pub fn builtin_names() -> Vec<String> {
-    crate::machine::ghci::builtin_names()
-        .map(String::from)
-        .chain(crate::machine::cmucl::builtin_names())
-        .collect()
-}
-
-/// Every convention's name.
-pub fn names() -> Vec<&'static str> {
-    struct Names(Vec<&'static str>);
-    impl Visitor for Names {
-        fn visit<C: Case>(&mut self) -> Result<()> {
-            self.0.push(C::CONVENTION);
-            Ok(())
-        }
-    }
-    let mut names = Names(Vec::new());
-    all(&mut names).map_or_else(|_| Vec::new(), |()| names.0)
+    ghci::builtin_names().map(String::from).chain(cmucl::builtin_names()).collect()
 }

@@ -1,21 +1,27 @@
 //! The two ends of every check: a convention's cases, and the subjects that they run on.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::Instant;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use callcheck_model::choices::Choices;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::report::as_argument;
-use crate::verdict::{Failure, Verdict};
+use crate::verdict::{Failing, Failure, ReproducerFile, Verdict};
+
+/// The parts of a language that a case uses, by name.
+pub type Features = BTreeSet<String>;
 
 /// A case of one convention. Its serde form is the `[case]` table of a case file, so a change
 /// to that form is a change of the archive's format.
-pub trait Case: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait Case: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The `convention` key of a case file, and the corpus folder that holds such cases.
     const CONVENTION: &'static str;
+
+    /// Whether the subjects are machine code. callcheck then sees which instruction goes wrong, and
+    /// a failure's symptom names it. What goes wrong inside a compiler is hidden.
+    const IS_MACHINE_LEVEL: bool;
 
     /// Refuses a case that is outside the convention or past a limit, naming the cause.
     fn validate(&self) -> Result<()>;
@@ -23,8 +29,15 @@ pub trait Case: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Valid cases that are strictly simpler than this one, boldest first.
     fn smaller(&self) -> Box<dyn Iterator<Item = Self> + '_>;
 
-    /// The subjects of this convention that `selection` stands for; none if it is for another.
-    fn subjects(selection: &Selection) -> Result<Subjects<Self>>;
+    /// This case with the simplifications of both `one` and `other`, if they can be combined.
+    fn merged(&self, _one: &Self, _other: &Self) -> Option<Self> {
+        None
+    }
+
+    /// What it uses, if it is a program.
+    fn features(&self) -> Features {
+        Features::new()
+    }
 }
 
 /// Subjects that take the same cases.
@@ -62,10 +75,16 @@ impl Selection {
     }
 }
 
+/// `path` in a form that cannot be taken for an option.
+pub fn as_argument(path: &Path) -> String {
+    let text = path.display().to_string();
+    if text.starts_with('-') { format!("./{text}") } else { text }
+}
+
 /// Something that claims to follow a convention.
 pub trait Subject<C>: Sync {
-    /// The name in reports, case files and `expected_failure` lists, such as `sbcl-2.2.9`.
-    /// It holds no folder, so that corpora can move between machines.
+    /// The name in reports, case files and marks, such as `sbcl-2.2.9`. It holds no folder, so that
+    /// corpora can move between machines.
     fn name(&self) -> String;
 
     /// The choice that selects this subject again, for the command that replays a finding.
@@ -76,8 +95,16 @@ pub trait Subject<C>: Sync {
         SweepPlan::default()
     }
 
+    /// The cases for the batch with this number in a hunt, among those that this subject can run.
+    fn generate<'a>(&'a self, number: u64, choices: Choices<'a>) -> Draw<'a, C>;
+
     /// The cases that a fuzzer's input stands for: one for each fuzz target of this subject.
     fn decode(&self, _bytes: &[u8]) -> Vec<C> {
+        Vec::new()
+    }
+
+    /// Files that run `case` without callcheck.
+    fn reproducer(&self, _case: &C) -> Vec<ReproducerFile> {
         Vec::new()
     }
 
@@ -85,29 +112,50 @@ pub trait Subject<C>: Sync {
     fn start(&self) -> Result<Box<dyn Runner<C> + '_>>;
 }
 
+/// Random cases for one batch.
+pub struct Draw<'a, C> {
+    /// The name under which the report counts them, if they are of a special kind.
+    pub counted_as: Option<&'static str>,
+    /// How many make a batch.
+    pub wanted: usize,
+    /// The cases, with some to spare in place of those that the hunt avoids.
+    pub cases: Box<dyn Iterator<Item = C> + 'a>,
+}
+
 /// A started subject. An `Err` means that callcheck could not check, never that the subject is
 /// wrong.
-pub trait Runner<C> {
-    /// Gives one verdict for each case, in order.
+///
+/// A *switch* turns one part of a compiler off, or keeps a case from reaching it. One that makes a
+/// failing case pass is a *cure* of that case.
+pub trait Runner<C: Clone> {
+    /// Gives one verdict for each case, in order. The cases may share a process, so a failure can be
+    /// a neighbour's doing until [`confirm`](Self::confirm) repeats it.
     fn check(&mut self, cases: &[C]) -> Result<Vec<Verdict>>;
 
-    /// Makes a batch of cases and checks them.
-    fn explore(&mut self, batch: &Batch<C>) -> Result<Tally<C>>;
+    /// As `check`, for a hunt, which would rather try another case than try one harder.
+    fn screen(&mut self, cases: &[C]) -> Result<Vec<Verdict>> {
+        self.check(cases)
+    }
 
-    /// How many cases one call of [`check`](Self::check) should carry, to spread its fixed cost.
-    fn cases_per_check(&self) -> usize;
+    /// As `check`, for the minimiser, which only asks whether cases fail like `original`.
+    fn reproduce(&mut self, _original: &Failing<C>, cases: &[C]) -> Result<Vec<Verdict>> {
+        self.check(cases)
+    }
 
-    /// A case that fails as `failing` does: one of `candidates`, or one that is simpler still.
-    fn shrink(
-        &mut self,
-        (_, failure): &(C, Failure),
-        candidates: Vec<C>,
-    ) -> Result<Option<(C, Failure)>> {
-        let failures = self.check(&candidates)?.into_iter().map(Verdict::failure);
-        let mut failing =
-            candidates.into_iter().zip(failures).filter_map(|(it, why)| Some((it, why?)));
-        Ok(failing
-            .find(|(_, other)| other.kind == failure.kind && other.symptom == failure.symptom))
+    /// Runs `case` alone, as its reproducer if it has one.
+    fn confirm(&mut self, case: &C) -> Result<Verdict> {
+        Ok(self.check(std::slice::from_ref(case))?.remove(0))
+    }
+
+    /// Makes and checks a whole batch inside the subject's own process, if it has a way to. That is
+    /// for cases that take less time to run than to send.
+    fn check_in_place(&mut self, _batch: Batch) -> Result<Option<Tally<C>>> {
+        Ok(None)
+    }
+
+    /// How many cases one call of `check` should carry, to spread its fixed cost.
+    fn cases_per_check(&self) -> usize {
+        1
     }
 
     /// Whether `failure` convicts the subject even if it does not repeat. Otherwise a failure
@@ -115,40 +163,48 @@ pub trait Runner<C> {
     fn is_conclusive(&self, _failure: &Failure) -> bool {
         false
     }
+
+    /// The switches that bear on `case`, from the narrowest to the broadest.
+    fn switches(&mut self, _case: &C) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// For each case and switch, whether the case passes under that switch.
+    fn passes_under(&mut self, trials: &[(&C, &str)]) -> Result<Vec<bool>> {
+        Ok(vec![false; trials.len()])
+    }
+
+    /// Whether ordinary cases still pass under `switch`. If not, it cures only by luck.
+    fn is_harmless(&mut self, _switch: &str) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Adds to a new finding whatever else the subject can tell of it.
+    fn annotate(&mut self, _finding: &mut Failing<C>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// One share of a sweep or a hunt.
-pub struct Batch<'a, C> {
-    /// Where the cases come from.
-    pub source: Source,
-    /// The minimised findings and expected failures so far, for steering away from them.
-    pub known: &'a [(C, Failure)],
-    /// When the hunt ends.
-    pub deadline: Option<Instant>,
-}
-
-/// Where a batch's cases come from.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Source {
+pub enum Batch {
     /// The batch with this index in the subject's [`SweepPlan`].
     Sweep(usize),
-    /// Random cases.
-    Random {
-        /// The batch's position in the hunt, from 0.
-        number: u64,
-        /// Different for each batch, and fixed by the hunt's seed and `number`.
-        seed: u64,
-    },
+    /// The random cases of this seed.
+    Random(u64),
 }
 
-/// What came of a batch.
+/// What came of some cases.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tally<C> {
-    /// Cases that got a verdict, failures included.
-    pub checked: u64,
-    /// Failing cases. One for each cause is enough.
-    pub failures: Vec<(C, Failure)>,
-    /// Cases left out, by reason.
+    /// How many agreed with the model.
+    pub agreed: u64,
+    /// Failing cases, each with how many it stands for. That is more than one only where the same
+    /// place went wrong in the same machine code.
+    pub failures: Vec<(Failing<C>, u64)>,
+    /// How many were left out because they were likely to fail for a known reason.
+    pub avoided: u64,
+    /// How many could not be run, by reason.
     pub not_run: BTreeMap<String, u64>,
     /// Further counts for the report, by name.
     pub counts: BTreeMap<String, u64>,
@@ -156,21 +212,38 @@ pub struct Tally<C> {
 
 impl<C> Default for Tally<C> {
     fn default() -> Self {
-        Self { checked: 0, failures: Vec::new(), not_run: BTreeMap::new(), counts: BTreeMap::new() }
+        let (not_run, counts) = Default::default();
+        Self { agreed: 0, failures: Vec::new(), avoided: 0, not_run, counts }
     }
 }
 
 impl<C: Clone> Tally<C> {
+    /// Counts a verdict for each case.
+    pub fn of(cases: &[C], verdicts: Vec<Verdict>) -> Self {
+        let mut tally = Self::default();
+        cases.iter().zip(verdicts).for_each(|(case, verdict)| tally.add(case, verdict));
+        tally
+    }
+
     /// Counts one verdict.
     pub fn add(&mut self, case: &C, verdict: Verdict) {
         match verdict {
-            Verdict::Agrees => self.checked += 1,
+            Verdict::Agrees => self.agreed += 1,
             Verdict::Fails(failure) => {
-                self.checked += 1;
-                self.failures.push((case.clone(), *failure));
+                self.failures.push((Failing { case: case.clone(), failure: *failure }, 1));
             }
             Verdict::NotRun(reason) => *self.not_run.entry(reason).or_default() += 1,
         }
+    }
+
+    /// How many cases failed.
+    pub fn failed(&self) -> u64 {
+        self.failures.iter().map(|(_, count)| count).sum()
+    }
+
+    /// How many cases it holds in all.
+    pub fn total(&self) -> u64 {
+        self.agreed + self.failed() + self.avoided + self.not_run.values().sum::<u64>()
     }
 }
 

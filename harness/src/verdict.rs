@@ -14,6 +14,11 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// The verdict on a case that a deadline kept from running.
+    pub fn out_of_time() -> Self {
+        Self::NotRun("the time ran out".into())
+    }
+
     /// The failure, if there was one.
     pub fn failure(self) -> Option<Failure> {
         match self {
@@ -34,19 +39,37 @@ impl From<Failure> for Verdict {
 pub struct Failure {
     /// The rule broken or the way of dying, in kebab case: `wrong-value`, `crash`, `hang`.
     pub kind: String,
-    /// What a smaller case must still show to be the same failure.
+    /// How it fails, less what varies from case to case. The minimiser keeps the symptom, and a mark
+    /// covers no failure with another.
     pub symptom: String,
-    /// Failures with equal causes are one finding. A failure whose cause is already known is
-    /// counted without being minimised; any other is minimised, and the result's cause decides.
+    /// The heading under which it is reported: findings with equal causes are listed as one.
     pub cause: String,
     /// One line.
     pub summary: String,
     /// Expected against observed, and whatever else helps to act on it.
     pub detail: String,
-    /// A known ticket or erratum. It labels the finding and never silences it.
+    /// The name of a known bug or erratum. It labels the finding and never silences it.
     pub label: Option<String>,
-    /// Files that show the failure without callcheck, archived beside the case.
-    pub reproducer: Vec<ReproducerFile>,
+}
+
+impl Failure {
+    /// The symptom of a compiled program that crashes or gives wrong values. A stray word can do
+    /// either, by chance.
+    pub const MISCOMPILED: &str = "miscompiled";
+
+    /// Adds a paragraph to the detail.
+    pub fn add_note(&mut self, note: &str) {
+        self.detail = format!("{}\n\n{note}", self.detail.trim_end()).trim_start().to_owned();
+    }
+}
+
+/// A case with the failure that it showed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failing<C> {
+    /// The case.
+    pub case: C,
+    /// How it failed.
+    pub failure: Failure,
 }
 
 /// One file of a stand-alone reproducer.

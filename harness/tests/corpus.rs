@@ -7,8 +7,8 @@ mod common;
 use std::path::{Path, PathBuf};
 
 use callcheck::archive::Shelf;
-use callcheck::conventions::{self, Visitor};
-use callcheck::subject::{Case, Selection};
+use callcheck::conventions::{self, Convention, Visitor};
+use callcheck::subject::Selection;
 use callcheck::verdict::Verdict;
 use libtest_mimic::{Arguments, Completion, Trial};
 
@@ -19,7 +19,7 @@ struct Replay {
 }
 
 impl Visitor for Replay {
-    fn visit<C: Case>(&mut self) -> anyhow::Result<()> {
+    fn visit<C: Convention>(&mut self) -> anyhow::Result<()> {
         let (stored, errors) = self.shelf.cases::<C>();
         assert_eq!(errors, [""; 0]);
         let Some(file) = stored.first().map(|it| &it.file) else { return Ok(()) };

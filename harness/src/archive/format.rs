@@ -8,11 +8,13 @@ use sha2::{Digest, Sha256};
 use toml::Spanned;
 use wildmatch::WildMatch;
 
-use crate::subject::Case;
-use crate::verdict::Failure;
+use crate::subject::{Case, Features};
+use crate::verdict::{Failing, Failure};
 
 /// The version of the format that this release writes. It reads every earlier one.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
+/// What the `convention` key can be.
+const CONVENTIONS: [&str; 4] = ["ghci-frames", "cmucl-calls", "haskell-program", "lisp-form"];
 
 /// A case, with where and how it failed. The subject is only a name, and is never started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,26 +25,56 @@ pub struct CaseFile<C> {
     /// The subject on which the case was found.
     #[serde(default)]
     pub subject: String,
-    /// Patterns for the subjects on which the user expects it to fail.
+    /// The *marks*: patterns for the subjects on which the user expects it to fail.
     #[serde(default, alias = "expected_failure")]
     pub expected_failure: Vec<String>,
     /// What happened when it was found.
     #[serde(default)]
     pub failure: Recorded,
+    /// What another case must share with it to be the same bug.
+    pub evidence: Option<Evidence>,
     /// The decoded case.
     pub case: C,
+    /// A nearest case that passed.
+    pub control: Option<C>,
 }
 
-/// A failure as it is archived. It is for readers: a replay judges the case afresh.
+/// A failure as it is archived. The fields are those of [`Failure`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Recorded {
-    /// See [`Failure::kind`].
     pub kind: String,
-    /// See [`Failure::summary`].
     pub summary: String,
-    /// See [`Failure::label`].
+    /// Format 1 has none.
+    pub symptom: Option<String>,
     pub label: Option<String>,
+}
+
+/// What shows that a failing program is a given bug, without minimising it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Evidence {
+    /// It has all of these.
+    pub features: Features,
+    /// Each of these switches makes it pass.
+    pub cures: Vec<String>,
+}
+
+impl Recorded {
+    /// Whether `failure` is the one recorded. A file that records none has nothing to contradict.
+    pub fn describes<C: Case>(&self, failure: &Failure) -> bool {
+        // Addresses change from run to run.
+        let words = |text: &'_ str| -> Vec<String> {
+            text.split_whitespace().filter(|it| !it.starts_with("0x")).map(String::from).collect()
+        };
+        let has_same_symptom = match &self.symptom {
+            Some(symptom) => *symptom == failure.symptom,
+            None if self.summary.is_empty() => true,
+            None if C::IS_MACHINE_LEVEL => words(&self.summary) == words(&failure.summary),
+            None => !self.kind.starts_with("compiler-") || self.summary.contains(&failure.symptom),
+        };
+        (self.kind.is_empty() || self.kind == failure.kind) && has_same_symptom
+    }
 }
 
 /// A fault in a case file, at a byte offset.
@@ -64,7 +96,7 @@ impl From<toml::de::Error> for Flaw {
 #[derive(Deserialize)]
 pub(super) struct Header {
     format: Spanned<u32>,
-    pub convention: Spanned<String>,
+    convention: Spanned<String>,
     #[serde(default, rename = "expected-failure", alias = "expected_failure")]
     pub expected_failure: Vec<String>,
 }
@@ -73,13 +105,23 @@ impl Header {
     pub fn parse(text: &str) -> Result<Self, Flaw> {
         let header: Self = toml::from_str(text)?;
         let format = *header.format.get_ref();
-        if (1..=FORMAT).contains(&format) {
-            return Ok(header);
+        if !(1..=FORMAT).contains(&format) {
+            let advice = if format > FORMAT { "; it needs a newer callcheck" } else { "" };
+            let message = format!(
+                "the file has format {format}, and this callcheck reads 1 to {FORMAT}{advice}"
+            );
+            return Err(Flaw { offset: header.format.span().start, message });
         }
-        let advice = if format > FORMAT { "; it needs a newer callcheck" } else { "" };
-        let message =
-            format!("the file has format {format}, and this callcheck reads {FORMAT}{advice}");
-        Err(Flaw { offset: header.format.span().start, message })
+        if !CONVENTIONS.iter().any(|name| header.is_for(name)) {
+            let (given, known) = (header.convention.get_ref(), CONVENTIONS.join(", "));
+            let message = format!("unknown convention `{given}`; there are {known}");
+            return Err(Flaw { offset: header.convention.span().start, message });
+        }
+        Ok(header)
+    }
+
+    pub fn is_for(&self, convention: &str) -> bool {
+        self.convention.get_ref().trim().eq_ignore_ascii_case(convention)
     }
 }
 
@@ -90,28 +132,36 @@ pub(super) fn names(patterns: &[String], subject: &str) -> bool {
 
 impl<C: Case> CaseFile<C> {
     /// A new finding.
-    pub fn new(subject: String, case: C, failure: &Failure) -> Self {
-        let Failure { kind, summary, label, .. } = failure;
-        let failure =
-            Recorded { kind: kind.clone(), summary: summary.clone(), label: label.clone() };
+    pub fn new(subject: String, Failing { case, failure }: &Failing<C>) -> Self {
+        let Failure { kind, summary, symptom, label, .. } = failure.clone();
         Self {
             format: FORMAT,
             convention: C::CONVENTION.into(),
             subject,
             expected_failure: Vec::new(),
-            failure,
-            case,
+            failure: Recorded { kind, summary, symptom: Some(symptom), label },
+            evidence: None,
+            case: case.clone(),
+            control: None,
         }
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, Flaw> {
         let file: Self = toml::from_str(text)?;
-        file.case.validate().map_err(|why| {
-            let table = toml::de::DeTable::parse(text).ok();
-            let key = table.and_then(|table| Some(table.get_ref().get_key_value("case")?.0.span()));
-            Flaw { offset: key.map_or(0, |span| span.start), message: format!("{why:#}") }
-        })?;
+        for (name, case) in [("case", Some(&file.case)), ("control", file.control.as_ref())] {
+            case.map_or(Ok(()), C::validate).map_err(|why| {
+                let table = toml::de::DeTable::parse(text).ok();
+                let key = table.and_then(|it| Some(it.get_ref().get_key_value(name)?.0.span()));
+                Flaw { offset: key.map_or(0, |span| span.start), message: format!("{why:#}") }
+            })?;
+        }
         Ok(file)
+    }
+
+    /// The recorded evidence or, without any, the features of the case and no cures.
+    pub fn evidence(&self) -> Evidence {
+        let features_alone = || Evidence { features: self.case.features(), cures: Vec::new() };
+        self.evidence.clone().unwrap_or_else(features_alone)
     }
 
     /// Whether the user expects the case to fail on `subject`.

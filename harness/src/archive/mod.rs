@@ -4,13 +4,6 @@ mod format;
 mod read;
 mod write;
 
-use std::path::{Path, PathBuf};
-
-pub use format::{CaseFile, FORMAT, Recorded, case_text};
+pub use format::{CaseFile, Evidence, case_text};
 pub use read::{Shelf, Stored};
-pub use write::{Provisional, store};
-
-/// The folder, beside a case file, that holds its stand-alone reproducer.
-pub fn reproducer_of(case_file: &Path) -> PathBuf {
-    case_file.with_extension("repro")
-}
+pub use write::{Provisional, reproducer_of, store};

@@ -8,7 +8,6 @@ use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
 use super::format::{CaseFile, Flaw, Header, names};
-use crate::conventions;
 use crate::subject::Case;
 
 const LARGEST_FILE: u64 = 8 << 20;
@@ -72,7 +71,7 @@ impl Shelf {
     /// Adds one file, given its contents.
     pub fn add(&mut self, path: PathBuf, bytes: &[u8]) {
         let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
-        match Header::parse(&text).and_then(known_convention) {
+        match Header::parse(&text) {
             Ok(header) => self.files.push(Undecoded { path, text, header }),
             Err(flaw) => self.errors.push(locate(&path, &text, flaw)),
         }
@@ -91,7 +90,7 @@ impl Shelf {
     fn decode<C: Case>(&self, wanted: impl Fn(&Header) -> bool) -> (Vec<Stored<C>>, Vec<String>) {
         let (mut cases, mut errors) = (Vec::new(), Vec::new());
         for Undecoded { path, text, header } in &self.files {
-            if is_convention(header, C::CONVENTION) && wanted(header) {
+            if header.is_for(C::CONVENTION) && wanted(header) {
                 match CaseFile::parse(text) {
                     Ok(file) => cases.push(Stored { path: path.clone(), file }),
                     Err(flaw) => errors.push(locate(path, text, flaw)),
@@ -100,23 +99,6 @@ impl Shelf {
         }
         (cases, errors)
     }
-}
-
-fn is_convention(header: &Header, name: &str) -> bool {
-    header.convention.get_ref().trim().eq_ignore_ascii_case(name)
-}
-
-fn known_convention(header: Header) -> Result<Header, Flaw> {
-    let known = conventions::names();
-    if known.iter().any(|name| is_convention(&header, name)) {
-        return Ok(header);
-    }
-    let message = format!(
-        "unknown convention `{}`; there are {}",
-        header.convention.get_ref(),
-        known.join(", ")
-    );
-    Err(Flaw { offset: header.convention.span().start, message })
 }
 
 fn is_case_file(path: &Path) -> bool {

@@ -9,9 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::format::CaseFile;
-use super::reproducer_of;
 use crate::subject::Case;
 use crate::verdict::ReproducerFile;
+
+/// The folder, beside a case file, that holds its stand-alone reproducer.
+pub fn reproducer_of(case_file: &Path) -> PathBuf {
+    case_file.with_extension("repro")
+}
 
 /// Archives `file` with its reproducer. One that is there already is kept, with its marks.
 pub fn store<C: Case>(

@@ -53,7 +53,7 @@ pub enum Command {
         after_help = "Examples:\n  callcheck hunt --seconds 10\n  callcheck hunt --lisp sbcl --seed 7"
     )]
     Hunt {
-        /// How long to search. Minimising the last findings may take 30 s more
+        /// How long to search. Explaining the last failures may take a tenth or 5 s more
         #[arg(long, value_name = "N", default_value = "60", value_parser = seconds)]
         seconds: Duration,
         #[command(flatten)]

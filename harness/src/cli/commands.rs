@@ -6,15 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::archive::Shelf;
-use crate::conventions::{self, Visitor};
+use crate::conventions::{self, Convention, Visitor};
 use crate::engine::{Campaign, Options};
 use crate::machine::mutate::Score;
 use crate::program::{ghc, lisp};
-use crate::subject::{Case, Selection, Subjects};
+use crate::subject::{Selection, Subjects};
 
 const LARGEST_ARTIFACT: u64 = 8 << 20;
 
-fn subjects<C: Case>(selections: &[Selection]) -> Result<Subjects<C>> {
+fn subjects<C: Convention>(selections: &[Selection]) -> Result<Subjects<C>> {
     let each: Result<Vec<_>> = selections.iter().map(C::subjects).collect();
     Ok(each?.into_iter().flatten().collect())
 }
@@ -22,7 +22,7 @@ fn subjects<C: Case>(selections: &[Selection]) -> Result<Subjects<C>> {
 pub fn sweep(campaign: &Campaign, selections: &[Selection]) -> Result<()> {
     struct Sweep<'a>(&'a Campaign, &'a [Selection]);
     impl Visitor for Sweep<'_> {
-        fn visit<C: Case>(&mut self) -> Result<()> {
+        fn visit<C: Convention>(&mut self) -> Result<()> {
             subjects::<C>(self.1)?
                 .into_iter()
                 .try_for_each(|subject| self.0.sweep(subject.as_ref()))
@@ -40,7 +40,7 @@ pub fn hunt(campaign: &Campaign, selections: &[Selection], budget: Duration) -> 
         turns: Vec<Turn<'a>>,
     }
     impl Visitor for Hunt<'_> {
-        fn visit<C: Case>(&mut self) -> Result<()> {
+        fn visit<C: Convention>(&mut self) -> Result<()> {
             let campaign = self.campaign;
             for subject in subjects::<C>(&self.selections)? {
                 self.turns.push(Box::new(move |share| campaign.hunt(subject.as_ref(), share)));
@@ -66,7 +66,7 @@ pub fn check(campaign: &Campaign, selections: &[Selection], text: &str) -> Resul
     })
 }
 
-fn check_on<C: Case>(campaign: &Campaign, selection: &Selection, cases: &[C]) -> Result<()> {
+fn check_on<C: Convention>(campaign: &Campaign, selection: &Selection, cases: &[C]) -> Result<()> {
     C::subjects(selection)?.iter().try_for_each(|subject| campaign.check(subject.as_ref(), cases))
 }
 
@@ -140,7 +140,7 @@ impl<'a> Archived<'a> {
 }
 
 impl Visitor for Archived<'_> {
-    fn visit<C: Case>(&mut self) -> Result<()> {
+    fn visit<C: Convention>(&mut self) -> Result<()> {
         let (stored, errors) = self.shelf.cases::<C>();
         self.campaign.report().add_errors(errors);
         if stored.is_empty() {
@@ -168,7 +168,7 @@ struct Artifact<'a> {
 }
 
 impl Visitor for Artifact<'_> {
-    fn visit<C: Case>(&mut self) -> Result<()> {
+    fn visit<C: Convention>(&mut self) -> Result<()> {
         let subjects = subjects::<C>(self.selections)?;
         subjects.iter().try_for_each(|subject| {
             self.campaign.check(subject.as_ref(), &subject.decode(&self.bytes))

@@ -75,15 +75,18 @@ fn campaign(
         create().with_context(|| format!("cannot write {}", path.display()))
     });
     let junit = junit.transpose()?;
-    let report =
+    let mut report =
         Campaign::run(run.options(), |campaign| work(campaign, &run.subjects.selections()));
-    print(&report, json)?;
+    // A report that cannot be written is one more error, and so hides no finding from the status.
+    let written = junit.map(|mut file| {
+        file.write_all(report.junit()?.as_bytes()).context("cannot write the JUnit report")
+    });
+    report.add_errors(written.and_then(Result::err).map(|error| format!("{error:#}")));
+    let printed = print(&report, json).context("cannot print the report");
+    report.add_errors(printed.err().map(|error| format!("{error:#}")));
     report.errors.iter().for_each(complain);
     if run.require_all && !report.not_run.is_empty() {
         complain("--require-all was given, and something was not run");
-    }
-    if let Some(mut file) = junit {
-        file.write_all(report.junit()?.as_bytes()).context("cannot write the JUnit report")?;
     }
     Ok(report.status(run.require_all))
 }

@@ -1,83 +1,86 @@
 //! The one minimiser. It takes any smaller case that shows the same symptom, until none does.
 
-use std::time::Instant;
-
 use anyhow::Result;
 
+use crate::archive::case_text;
 use crate::stop;
 use crate::subject::{Case, Runner};
-use crate::verdict::Failure;
+use crate::verdict::{Failing, Verdict};
 
-const ATTEMPTS_TO_REPEAT: usize = 3;
+const ATTEMPTS_TO_CONFIRM: usize = 3;
+/// How many of a case's simplifications are considered as its control.
+const MOST_NEIGHBOURS: usize = 2_000;
 
-/// A case with the failure that it showed.
-pub type Failing<C> = (C, Failure);
-
-/// Runs `case` alone, a few times if need be, and returns its failure if it has one.
-pub fn repeat<C: Case>(runner: &mut dyn Runner<C>, case: &C) -> Result<Option<Failure>> {
-    for _ in 0..ATTEMPTS_TO_REPEAT {
-        if let Some(failure) =
-            runner.check(std::slice::from_ref(case))?.pop().and_then(|it| it.failure())
-        {
-            return Ok(Some(failure));
-        }
-    }
-    Ok(None)
+/// Runs `case` alone, a few times if it passes, since some faults show only now and then.
+pub(super) fn confirm<C: Case>(runner: &mut dyn Runner<C>, case: &C) -> Result<Verdict> {
+    let mut verdicts = (0..ATTEMPTS_TO_CONFIRM).map(|_| runner.confirm(case));
+    verdicts.find(|it| !matches!(it, Ok(Verdict::Agrees))).unwrap_or(Ok(Verdict::Agrees))
 }
 
-/// Shrinks `best` in place, so that an error or an interruption keeps the progress made. What it
-/// leaves has failed twice, once when run alone. Returns whether it is minimal.
-pub fn minimise<C: Case>(
+/// Adds ever smaller cases to `path`, until the last is minimal or `is_enough`. An error or a
+/// deadline thus keeps the progress made.
+pub(super) fn minimise<C: Case>(
     runner: &mut dyn Runner<C>,
-    best: &mut Failing<C>,
-    stop: Instant,
-) -> Result<bool> {
-    let mut path = vec![best.clone()];
-    let is_minimal = loop {
-        match shrink_once(runner, best, stop)? {
-            Search::Found(smaller) => *best = *smaller,
-            Search::Exhausted => break true,
-            Search::OutOfTime => break false,
-        }
-        path.push(best.clone());
-    };
-    // A candidate may have failed only because of its neighbours in a batch.
-    let steps = path.len();
-    while let Some((case, failure)) = path.pop() {
-        *best = (case, failure);
-        if path.is_empty() || stop::is_requested() {
-            break;
-        }
-        if let Some(again) =
-            repeat(runner, &best.0)?.filter(|again| again.symptom == best.1.symptom)
-        {
-            best.1 = again;
-            break;
-        }
+    path: &mut Vec<Failing<C>>,
+    is_enough: impl Fn(&Failing<C>) -> bool,
+) -> Result<()> {
+    while let Some(last) = path.last().filter(|last| !is_enough(last))
+        && let Some(smaller) = shrink_once(runner, last)?
+    {
+        path.push(smaller);
     }
-    Ok(is_minimal && path.len() + 1 == steps)
-}
-
-enum Search<C> {
-    Found(Box<Failing<C>>),
-    Exhausted,
-    OutOfTime,
+    Ok(())
 }
 
 fn shrink_once<C: Case>(
     runner: &mut dyn Runner<C>,
     failing: &Failing<C>,
-    stop: Instant,
-) -> Result<Search<C>> {
-    let mut candidates = failing.0.smaller();
-    while Instant::now() < stop && !stop::is_requested() {
-        let round: Vec<_> = candidates.by_ref().take(runner.cases_per_check().max(1)).collect();
-        if round.is_empty() {
-            return Ok(Search::Exhausted);
+) -> Result<Option<Failing<C>>> {
+    let mut candidates = failing.case.smaller().peekable();
+    while candidates.peek().is_some() {
+        let round = Vec::from_iter(candidates.by_ref().take(runner.cases_per_check()));
+        let mut smaller = failing_alike(runner, failing, round)?.into_iter();
+        let Some(first) = smaller.next() else { continue };
+        // Simplifications are mostly independent, so making several at once saves a round for each.
+        let mut merges = vec![first.case.clone()];
+        for other in smaller {
+            let merged = failing.case.merged(&merges[merges.len() - 1], &other.case);
+            merges.extend(merged.filter(|it| !merges.contains(it)));
         }
-        if let Some(same) = runner.shrink(failing, round)? {
-            return Ok(Search::Found(Box::new(same)));
+        return Ok(failing_alike(runner, failing, merges.split_off(1))?.pop().or(Some(first)));
+    }
+    Ok(None)
+}
+
+/// Those of `cases` that show the symptom of `original`, in order.
+fn failing_alike<C: Case>(
+    runner: &mut dyn Runner<C>,
+    original: &Failing<C>,
+    cases: Vec<C>,
+) -> Result<Vec<Failing<C>>> {
+    let verdicts =
+        if cases.is_empty() { Vec::new() } else { runner.reproduce(original, &cases)? };
+    // A runner that is cut short leaves cases unrun, which must not be taken for passes.
+    stop::check()?;
+    let failing = cases
+        .into_iter()
+        .zip(verdicts)
+        .filter_map(|(case, verdict)| verdict.failure().map(|failure| Failing { case, failure }));
+    Ok(failing.filter(|it| it.failure.symptom == original.failure.symptom).collect())
+}
+
+/// The *control* of `case`: of its simplifications that pass, the one that keeps the most.
+pub(super) fn control_of<C: Case>(runner: &mut dyn Runner<C>, case: &C) -> Result<Option<C>> {
+    let mut neighbours = Vec::from_iter(case.smaller().take(MOST_NEIGHBOURS));
+    neighbours.sort_by_cached_key(|it| {
+        std::cmp::Reverse((it.features().len(), case_text(it).map_or(0, |text| text.len())))
+    });
+    for round in neighbours.chunks(runner.cases_per_check().div_ceil(4)) {
+        let verdicts = runner.check(round)?;
+        stop::check()?;
+        if let Some(at) = verdicts.iter().position(|it| *it == Verdict::Agrees) {
+            return Ok(Some(round[at].clone()));
         }
     }
-    Ok(Search::OutOfTime)
+    Ok(None)
 }

@@ -1,5 +1,6 @@
 //! The settings that every driver shares.
 
+use std::iter::{Skip, StepBy};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -80,7 +81,7 @@ impl Shard {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
     /// This shard's items. Shards take turns, so that each gets some of every part.
-    pub fn select<I: Iterator>(self, items: I) -> impl Iterator<Item = I::Item> + use<I> {
+    pub fn select<I: Iterator>(self, items: I) -> StepBy<Skip<I>> {
         items.skip(self.index).step_by(self.count)
     }
 }

@@ -9,14 +9,11 @@ use anyhow::Result;
 use callcheck_model::choices::Choices;
 use callcheck_native::host::coverage;
 
-use super::{Isolated, Machine, Outcome};
+use super::code::{Machine, Outcome};
+use super::isolated::{Isolated, SEED_MARKER, seeded_case};
 use crate::archive::{Shelf, Stored};
 use crate::engine::{Campaign, Options};
-use crate::subject::Case;
-
-/// How many numbers [`Machine::features`] can tell apart.
-pub const FEATURES: usize = coverage::COUNTERS;
-const SEED_MARKER: &[u8] = b"case";
+use crate::verdict::Failing;
 
 /// The state of one fuzz target.
 pub struct Fuzzer<M: Machine> {
@@ -51,7 +48,7 @@ impl<M: Machine> Fuzzer<M> {
         shelf.errors.iter().chain(&errors).for_each(|error| eprintln!("callcheck: {error}"));
         for Stored { path, file } in cases {
             let seed = seeds.join(path.file_stem().unwrap_or_default());
-            std::fs::write(seed, seed_input(&file.case)?)?;
+            std::fs::write(seed, postcard::to_extend(&file.case, SEED_MARKER.to_vec())?)?;
         }
         Ok(())
     }
@@ -77,18 +74,11 @@ impl<M: Machine> Fuzzer<M> {
             && let Some(failure) = machine.verdict(&mut self.executor, &case).failure()
         {
             let report = Campaign::run(self.options.clone(), |campaign| {
-                campaign.investigate(&self.subject, case, failure)
+                campaign.investigate(&self.subject, Failing { case, failure })
             });
-            // A hang that does not repeat was the host's doing, and is all that is not run.
-            let is_settled = report.errors.is_empty()
-                || !report.not_run.is_empty()
-                || !report.expected_failures.is_empty();
-            assert!(
-                report.findings.is_empty() && is_settled,
-                "\n{report}{}",
-                report.errors.join("\n")
-            );
-            if !report.expected_failures.is_empty() {
+            // A failure that does not repeat was the host's doing, and counts as not run.
+            if report.accounting.not_run == 0 {
+                report.assert_clean();
                 self.expected.push(class);
             }
         }
@@ -104,16 +94,4 @@ pub fn start_afresh(input: &mut [u8], seed: u32) -> Option<usize> {
         random.fill(&mut input[..length]);
         length
     })
-}
-
-/// The input that decodes to exactly `case`.
-pub fn seed_input<C: Case>(case: &C) -> Result<Vec<u8>> {
-    Ok(postcard::to_extend(case, SEED_MARKER.to_vec())?)
-}
-
-/// The case that `input` spells out, if it spells out a valid one.
-pub(super) fn seeded_case<C: Case>(input: &[u8]) -> Option<C> {
-    postcard::from_bytes::<C>(input.strip_prefix(SEED_MARKER)?)
-        .ok()
-        .filter(|case| case.validate().is_ok())
 }

@@ -16,8 +16,8 @@ use callcheck_native::host::worker::{Progress, Reply, Worker};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Death, Machine, Outcome, fuzz};
-use crate::subject::{Batch, Runner, Selection, Source, Subject, SweepPlan, Tally};
+use super::code::{Death, Machine, Outcome};
+use crate::subject::{Batch, Case, Draw, Runner, Selection, Subject, SweepPlan, Tally};
 use crate::verdict::{Failure, Verdict};
 
 const RANDOM_CASES_PER_BATCH: usize = 2048;
@@ -66,8 +66,13 @@ impl<M: Machine> Subject<M::Case> for Isolated<M> {
         self.plan.clone()
     }
 
+    fn generate<'a>(&'a self, _number: u64, choices: Choices<'a>) -> Draw<'a, M::Case> {
+        let cases = Box::new(random_cases(&self.machine, choices));
+        Draw { counted_as: None, wanted: RANDOM_CASES_PER_BATCH, cases }
+    }
+
     fn decode(&self, bytes: &[u8]) -> Vec<M::Case> {
-        fuzz::seeded_case(bytes)
+        seeded_case(bytes)
             .map_or_else(|| self.machine.generate_for_each_target(bytes), |case| vec![case])
     }
 
@@ -84,7 +89,7 @@ enum Request<Cases> {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Exploration {
-    source: Source,
+    batch: Batch,
     ration: u64,
     /// The cases that have killed a worker, by position in the batch.
     skip: Vec<u64>,
@@ -128,8 +133,8 @@ impl<M: Machine> Owner<'_, M> {
     }
 
     /// Explores within `ration`, and returns what the deaths cost.
-    fn explore_within(&mut self, source: Source, ration: u64) -> Result<(Tally<M::Case>, u64)> {
-        let mut exploration = Exploration { source, ration, skip: Vec::new() };
+    fn explore_within(&mut self, batch: Batch, ration: u64) -> Result<(Tally<M::Case>, u64)> {
+        let mut exploration = Exploration { batch, ration, skip: Vec::new() };
         let mut killers = Vec::new();
         let (mut tally, cost) = loop {
             if exploration.ration == 0 {
@@ -138,9 +143,8 @@ impl<M: Machine> Owner<'_, M> {
             match self.ask(Request::Explore(exploration.clone()))? {
                 Ok(answer) => break answer,
                 Err(LostWorker { at_case, failure }) => {
-                    killers.extend(
-                        nth_case(&self.subject.machine, source, at_case).zip(Some(failure)),
-                    );
+                    killers
+                        .extend(nth_case(&self.subject.machine, batch, at_case).zip(Some(failure)));
                     exploration.skip.push(at_case);
                     exploration.ration = exploration.ration.saturating_sub(LOST_WORKER_COST);
                 }
@@ -171,25 +175,19 @@ impl<M: Machine> Runner<M::Case> for Owner<'_, M> {
         Ok(verdicts)
     }
 
-    fn explore(&mut self, batch: &Batch<M::Case>) -> Result<Tally<M::Case>> {
-        let Source::Sweep(index) = batch.source else {
-            return Ok(self.explore_within(batch.source, BATCH_RATION)?.0);
+    fn check_in_place(&mut self, batch: Batch) -> Result<Option<Tally<M::Case>>> {
+        let Batch::Sweep(index) = batch else {
+            return Ok(Some(self.explore_within(batch, BATCH_RATION)?.0));
         };
         let subject = self.subject;
         let planned = &subject.plan.batches[index];
         let ration = BATCH_RATION.min(PART_RATION.saturating_sub(subject.spend(planned.part, 0)));
-        let (mut tally, cost) = self.explore_within(batch.source, ration)?;
+        let (mut tally, cost) = self.explore_within(batch, ration)?;
         subject.spend(planned.part, cost);
-        let unrun =
-            planned.cases.saturating_sub(tally.checked + tally.not_run.values().sum::<u64>());
-        if unrun > 0 {
+        if let unrun @ 1.. = planned.cases.saturating_sub(tally.total()) {
             tally.not_run.insert(format!("given up, as {} kept dying", planned.part), unrun);
         }
-        Ok(tally)
-    }
-
-    fn cases_per_check(&self) -> usize {
-        1
+        Ok(Some(tally))
     }
 
     /// What a subject did to registers or memory was seen. A hang or a lost worker may have been
@@ -239,38 +237,35 @@ fn explore<M: Machine>(
     exploration: &Exploration,
     progress: &Progress,
 ) -> (Tally<M::Case>, u64) {
-    let (mut tally, mut classes) = (Tally::default(), Vec::new());
-    let (mut failing, mut cost) = (0, 0);
-    visit_cases(machine, exploration.source, |position, case| {
+    // The class of each of the tally's failures.
+    let (mut tally, mut classes, mut cost) = (Tally::default(), Vec::new(), 0);
+    visit_cases(machine, exploration.batch, |position, case| {
         if exploration.skip.contains(&position) {
             return ControlFlow::Continue(());
         }
         progress.set(position);
         match machine.run(executor, case) {
-            Outcome::Agrees => tally.checked += 1,
+            Outcome::Agrees => tally.agreed += 1,
             Outcome::NotRun => tally.add(case, machine.verdict(executor, case)),
             Outcome::Fails { class, death } => {
-                if classes.contains(&class) {
-                    tally.checked += 1;
-                } else {
-                    classes.push(class);
-                    tally.add(case, machine.verdict(executor, case));
+                match classes.iter().position(|&known| known == class) {
+                    Some(at) => tally.failures[at].1 += 1,
+                    None => {
+                        tally.add(case, machine.verdict(executor, case));
+                        classes.resize(tally.failures.len(), class);
+                    }
                 }
-                failing += 1;
                 cost += death.map_or(0, |death| if death == Death::Hang { HANG_COST } else { 1 });
             }
         }
         if cost < exploration.ration { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    if failing > 0 {
-        tally.counts.insert("failing cases".into(), failing);
-    }
     (tally, cost)
 }
 
-fn nth_case<M: Machine>(machine: &M, source: Source, wanted: u64) -> Option<M::Case> {
+fn nth_case<M: Machine>(machine: &M, batch: Batch, wanted: u64) -> Option<M::Case> {
     let mut found = None;
-    visit_cases(machine, source, |position, case| {
+    visit_cases(machine, batch, |position, case| {
         found = (position == wanted).then(|| case.clone());
         if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
@@ -279,7 +274,7 @@ fn nth_case<M: Machine>(machine: &M, source: Source, wanted: u64) -> Option<M::C
 
 fn visit_cases<M: Machine>(
     machine: &M,
-    source: Source,
+    batch: Batch,
     mut visit: impl FnMut(u64, &M::Case) -> ControlFlow<()>,
 ) {
     let mut visited = 0;
@@ -287,15 +282,31 @@ fn visit_cases<M: Machine>(
         visited += 1;
         visit(visited - 1, case)
     };
-    let _ = match source {
-        Source::Sweep(batch) => machine.sweep(batch, numbered),
-        Source::Random { seed, .. } => {
-            let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), [0; MOST_RANDOM_BYTES]);
-            (0..RANDOM_CASES_PER_BATCH).try_for_each(|_| {
-                let bytes = &mut bytes[..MOST_RANDOM_BYTES >> random.u32(0..6)];
-                random.fill(bytes);
-                numbered(&machine.generate(&mut Choices::replay(bytes)))
-            })
+    let _ = match batch {
+        Batch::Sweep(index) => machine.sweep(index, numbered),
+        Batch::Random(seed) => {
+            let cases = random_cases(machine, Choices::random(seed));
+            cases.take(RANDOM_CASES_PER_BATCH).try_for_each(|case| numbered(&case))
         }
     };
+}
+
+/// Cases of all sizes: a generator stops adding to a case when its choices run out.
+fn random_cases<M: Machine>(machine: &M, mut choices: Choices) -> impl Iterator<Item = M::Case> {
+    let (mut random, mut bytes) =
+        (fastrand::Rng::with_seed(choices.u64(..)), [0; MOST_RANDOM_BYTES]);
+    std::iter::repeat_with(move || {
+        let bytes = &mut bytes[..MOST_RANDOM_BYTES >> random.u32(0..6)];
+        random.fill(bytes);
+        machine.generate(&mut Choices::replay(bytes))
+    })
+}
+
+/// A fuzzer's input that starts with this spells out a case. That is how a corpus seeds the fuzzer.
+pub(super) const SEED_MARKER: &[u8] = b"case";
+
+/// The case that `input` spells out, if it spells out a valid one.
+pub(super) fn seeded_case<C: Case>(input: &[u8]) -> Option<C> {
+    let case: C = postcard::from_bytes(input.strip_prefix(SEED_MARKER)?).ok()?;
+    case.validate().is_ok().then_some(case)
 }

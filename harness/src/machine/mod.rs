@@ -4,94 +4,11 @@
 //! use that directly; every other driver goes through [`Isolated`], which moves it into a worker.
 
 pub mod cmucl;
+mod code;
 pub mod fuzz;
 pub mod ghci;
 mod isolated;
 pub mod mutate;
 
-use std::ops::ControlFlow;
-
-use anyhow::Result;
-use callcheck_model::choices::Choices;
-
-use crate::subject::{Case, Selection, SweepPlan};
-use crate::verdict::Verdict;
+pub use code::{Death, Machine, Outcome};
 pub use isolated::Isolated;
-
-/// Machine code, with the oracle of its convention.
-pub trait Machine: Sync {
-    /// The convention's cases.
-    type Case: Case;
-    /// The stacks, registers and buffers of one thread.
-    type Executor;
-
-    /// See [`Subject::name`](crate::subject::Subject::name).
-    fn name(&self) -> String;
-
-    /// See [`Subject::selection`](crate::subject::Subject::selection).
-    fn selection(&self) -> Selection;
-
-    /// See [`Subject::sweep_plan`](crate::subject::Subject::sweep_plan).
-    fn sweep_plan(&self) -> SweepPlan;
-
-    /// Visits the cases of one batch of the plan, always in the same order, until told to stop.
-    fn sweep(
-        &self,
-        batch: usize,
-        visit: impl FnMut(&Self::Case) -> ControlFlow<()>,
-    ) -> ControlFlow<()>;
-
-    /// Makes a valid case, which this subject can run, from any choices.
-    fn generate(&self, choices: &mut Choices) -> Self::Case;
-
-    /// What `bytes` decode to in each of this convention's fuzz targets.
-    fn generate_for_each_target(&self, bytes: &[u8]) -> Vec<Self::Case> {
-        vec![self.generate(&mut Choices::replay(bytes))]
-    }
-
-    /// Numbers what is special about `case`. libFuzzer cannot see inside generated code, so it is
-    /// given these as coverage. Numbers wrap at [`fuzz::FEATURES`].
-    fn features(&self, _case: &Self::Case, _reached: impl FnMut(usize)) {}
-
-    /// Maps what running needs. After this, running must make no system call but for memory.
-    fn executor(&self) -> Result<Self::Executor>;
-
-    /// Runs `case` and judges it. This is the hot path, so it makes no text.
-    fn run(&self, executor: &mut Self::Executor, case: &Self::Case) -> Outcome;
-
-    /// Puts into words the run of `case` that `executor` has just made.
-    fn verdict(&self, executor: &mut Self::Executor, case: &Self::Case) -> Verdict;
-
-    /// Runs `case` and gives its verdict.
-    fn check(&self, executor: &mut Self::Executor, case: &Self::Case) -> Verdict {
-        match self.run(executor, case) {
-            Outcome::Agrees => Verdict::Agrees,
-            Outcome::NotRun | Outcome::Fails { .. } => self.verdict(executor, case),
-        }
-    }
-}
-
-/// A verdict without its text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// The subject did what the model requires.
-    Agrees,
-    /// This subject cannot run the case.
-    NotRun,
-    /// It failed.
-    Fails {
-        /// Equal for failures with the same cause, so that only the first is put into words.
-        class: u32,
-        /// How the run ended.
-        death: Option<Death>,
-    },
-}
-
-/// Endings that are slow enough to be rationed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Death {
-    /// A fault or a system call: microseconds.
-    Signal,
-    /// A hang: milliseconds.
-    Hang,
-}

@@ -3,3 +3,4 @@
 pub mod child;
 pub mod ghc;
 pub mod lisp;
+mod scratch;

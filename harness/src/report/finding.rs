@@ -3,41 +3,49 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::archive;
-use crate::subject::{Case, Subject};
-use crate::verdict::Failure;
+use crate::subject::{Case, Subject, as_argument};
+use crate::verdict::Failing;
 
 /// A distinct fault, with the smallest case found for it.
 #[derive(Debug, Serialize)]
 pub struct Finding {
-    /// See [`Failure::kind`].
+    /// The rule broken or the way of dying, such as `wrong-value` or `crash`.
     pub kind: String,
-    /// See [`Failure::summary`].
+    /// One line.
     pub summary: String,
     /// The archived case, unless it could not be written.
+    #[serde(serialize_with = "optional_path_as_text")]
     pub file: Option<PathBuf>,
     /// The subject on which it was found.
     pub subject: String,
-    /// Other subjects, and in a replay other files, that show the same cause.
+    /// Its other variants and subjects, each with a case file of its own.
     pub also: Vec<Sighting>,
-    /// See [`Case::CONVENTION`].
+    /// The convention of its case.
     pub convention: &'static str,
-    /// See [`Failure::cause`].
+    /// What its sightings have in common.
     pub cause: String,
-    /// See [`Failure::label`].
+    /// The name of the known bug or erratum that it is, if it is one.
     pub label: Option<String>,
     /// The case, as its file has it.
     pub case: String,
-    /// See [`Failure::detail`].
+    /// Expected against observed, and whatever else helps to act on it.
     pub detail: String,
     /// The folder with the stand-alone reproducer, if there is one.
+    #[serde(serialize_with = "optional_path_as_text")]
     pub reproducer: Option<PathBuf>,
     /// The shell command that runs the case again.
     pub replay: Option<String>,
     /// When in the run it was reported.
     pub seconds: f64,
+    /// The switches that make the case pass, the most telling first.
+    pub cures: Vec<String>,
+    /// How many failing cases belong to it.
+    pub cases: u64,
+    #[serde(skip)]
+    pub(crate) symptom: String,
 }
 
 /// Another place where a finding's cause showed.
@@ -45,15 +53,15 @@ pub struct Finding {
 pub struct Sighting {
     /// The subject.
     pub subject: String,
-    /// The case file, in a replay.
+    /// The archived case, unless it could not be written.
+    #[serde(serialize_with = "optional_path_as_text")]
     pub file: Option<PathBuf>,
 }
 
 impl Finding {
     pub(crate) fn new<C: Case>(
         subject: &dyn Subject<C>,
-        case: &C,
-        failure: &Failure,
+        Failing { case, failure }: &Failing<C>,
         file: Option<PathBuf>,
     ) -> Result<Self> {
         let replay = file.as_ref().zip(subject.selection().options()).map(|(file, options)| {
@@ -77,12 +85,18 @@ impl Finding {
             replay: replay.transpose()?,
             file,
             seconds: 0.0,
+            cures: Vec::new(),
+            cases: 0,
+            symptom: failure.symptom.clone(),
         })
     }
 }
 
-/// `path` in a form that cannot be taken for an option.
-pub(crate) fn as_argument(path: &Path) -> String {
-    let text = path.display().to_string();
-    if text.starts_with('-') { format!("./{text}") } else { text }
+/// JSON cannot hold a path that is not UTF-8, and the finding matters more than its exact path.
+pub(super) fn path_as_text<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+    path.to_string_lossy().serialize(to)
+}
+
+fn optional_path_as_text<S: Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S::Error> {
+    path.as_deref().map(Path::to_string_lossy).serialize(to)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Report, find_or_add};
+use super::outcome::{Report, find_or_add};
 
 impl Report {
     /// Findings are failures; what was not run, and expected failures, are skipped.
@@ -53,6 +53,7 @@ impl Report {
         }
         let mut report = quick_junit::Report::new("callcheck");
         report.set_time(Duration::from_secs_f64(self.seconds)).add_test_suites(suites);
-        Ok(report.to_string()?)
+        // XML has no way to write these two, and the library lets them through.
+        Ok(report.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
     }
 }

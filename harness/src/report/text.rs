@@ -4,9 +4,11 @@ use std::fmt::{self, Display, Formatter};
 
 use indicatif::HumanCount;
 
-use super::{Finding, NotRun, Report};
+use super::finding::Finding;
+use super::outcome::{Accounting, NotRun, Report, Status};
 
 const MOST_LISTED: usize = 12;
+const MOST_CURES_SHOWN: usize = 4;
 
 /// A count with its thousands grouped.
 pub fn grouped(count: u64) -> impl Display {
@@ -28,6 +30,28 @@ fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
+impl Report {
+    /// For tests.
+    ///
+    /// # Panics
+    /// With the report, unless cases ran and none of them is a finding.
+    #[track_caller]
+    pub fn assert_clean(&self) {
+        assert!(self.status(false) == Status::Agreed, "\n{self}{}", self.errors.join("\n"));
+    }
+}
+
+impl Display for Accounting {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let [agreed, explained, found, avoided, not_run] =
+            [self.agreed, self.explained, self.found, self.avoided, self.not_run].map(grouped);
+        write!(
+            f,
+            "{agreed} agreed, {explained} explained, {found} found; {avoided} avoided, {not_run} not run"
+        )
+    }
+}
+
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         if self.subjects.is_empty() && self.not_run.is_empty() && self.findings.is_empty() {
@@ -36,6 +60,11 @@ impl Display for Report {
         for alike in self.subjects.chunk_by(|one, next| one.covers == next.covers) {
             for subject in alike {
                 writeln!(f, "{}: {}", subject.name, counted(subject.cases, "case"))?;
+                if subject.accounting
+                    != (Accounting { agreed: subject.cases, ..Accounting::default() })
+                {
+                    writeln!(f, "  {}", subject.accounting)?;
+                }
                 subject
                     .counts
                     .iter()
@@ -47,10 +76,11 @@ impl Display for Report {
         for expected in &self.expected_failures {
             writeln!(
                 f,
-                "expected failure on {}: {} ({})",
+                "expected failure on {}: {} ({}, {})",
                 expected.subject,
                 expected.summary,
-                expected.file.display()
+                expected.file.display(),
+                counted(expected.cases, "case")
             )?;
         }
         let seed = self.seed.map(|seed| format!(" with --seed {seed}")).unwrap_or_default();
@@ -99,6 +129,15 @@ impl Display for Finding {
             writeln!(f, "\n{}", self.detail.trim_end())?;
         }
         writeln!(f)?;
+        if !self.cures.is_empty() {
+            let (shown, others) = self.cures.split_at(self.cures.len().min(MOST_CURES_SHOWN));
+            let more = if others.is_empty() {
+                String::new()
+            } else {
+                format!(", and {} more", others.len())
+            };
+            writeln!(f, "Where to look; each of these cures it: {}{more}", shown.join(", "))?;
+        }
         if let Some(folder) = &self.reproducer {
             writeln!(f, "Stand-alone reproducer: {}", folder.display())?;
         }

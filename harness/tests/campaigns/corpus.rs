@@ -42,7 +42,7 @@ fn a_file_replays_the_same_however_it_was_saved() {
 #[test]
 fn a_broken_file_is_named_with_its_line_and_the_others_run() {
     for (from, to, message) in [
-        ("format = 1", "format = 2", "bad.toml:1: the file has format 2"),
+        ("format = 1", "format = 3", "bad.toml:1: the file has format 3"),
         ("ghci-frames", "other", "bad.toml:2: unknown convention"),
         ("stg_ret_n", "stg_ret_x", "bad.toml:6: unknown frame"),
         ("values", "valves", "bad.toml:7: unknown field"),

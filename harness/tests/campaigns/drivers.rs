@@ -122,8 +122,7 @@ fn shards_cover_the_sweep_exactly_once() {
     let folder = planted();
     let counts = |shard: &str| {
         let report = folder.on_subject(&["sweep", "--shard", shard]).json();
-        [&report["cases"], &report["subjects"][0]["counts"]["failing cases"]]
-            .map(|it| it.as_u64().unwrap())
+        [&report["cases"], &report["accounting"]["found"]].map(|it| it.as_u64().unwrap())
     };
     let shares = ["1/3", "2/3", "3/3"].map(counts);
     assert_eq!([0, 1].map(|it| shares.iter().map(|share| share[it]).sum::<u64>()), counts("1/1"));

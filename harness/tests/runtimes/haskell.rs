@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use callcheck::archive::{Shelf, reproducer_of};
+use callcheck::conventions::Convention;
 use callcheck::machine::ghci::compiler::Ghc;
 use callcheck::subject::{Case, Selection};
 use callcheck::verdict::Verdict;

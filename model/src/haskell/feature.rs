@@ -1,7 +1,6 @@
 //! What a program uses, without how much or in what order.
 //!
-//! The features of a minimal failing program are those that its bug needs. So they name the bug,
-//! and a hunt avoids it by avoiding programs that have them all.
+//! The features of a minimal failing program are those that its bug needs.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -117,14 +116,9 @@ impl Features {
         self.0.contains(&feature)
     }
 
-    /// Whether all of `others` are.
-    pub fn includes(&self, others: &Self) -> bool {
-        self.0.is_superset(&others.0)
-    }
-
-    /// Those that are among `others` too.
-    pub fn shared_with(&self, others: &Self) -> Self {
-        Self(&self.0 & &others.0)
+    /// Each of them.
+    pub fn iter(&self) -> impl Iterator<Item = Feature> {
+        self.0.iter().copied()
     }
 
     /// How many there are.
@@ -191,14 +185,9 @@ impl Features {
         self.add_if(is_sum, Feature::Sum);
         self.add_if(is_sum && in_sum, Feature::NestedSum);
         of.parts().iter().for_each(|part| self.add_type(part, in_sum || is_sum));
-        let rep = if let Type::Prim(prim) = of { Prim::rep(*prim) } else { None };
-        self.0.extend(match rep {
-            Some(Rep::Lifted) => Some(Feature::LiftedPointer),
-            Some(Rep::Unlifted) => Some(Feature::UnliftedPointer),
-            Some(Rep::Narrow(_) | Rep::Float) => Some(Feature::SubWord),
-            Some(Rep::Vector(_)) => Some(Feature::Vector),
-            Some(Rep::Word | Rep::Word64 | Rep::Double) | None => None,
-        });
+        if let Type::Prim(prim) = of {
+            self.0.extend(Feature::of_prim(*prim));
+        }
     }
 
     fn add_value(&mut self, program: &Program) {
@@ -240,9 +229,16 @@ impl Features {
     }
 }
 
-impl FromIterator<Feature> for Features {
-    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
-        Self(features.into_iter().collect())
+impl Feature {
+    /// The feature of having a value of this type, unless it is a plain word.
+    pub(super) fn of_prim(prim: Prim) -> Option<Self> {
+        match prim.rep()? {
+            Rep::Lifted => Some(Self::LiftedPointer),
+            Rep::Unlifted => Some(Self::UnliftedPointer),
+            Rep::Narrow(_) | Rep::Float => Some(Self::SubWord),
+            Rep::Vector(_) => Some(Self::Vector),
+            Rep::Word | Rep::Word64 | Rep::Double => None,
+        }
     }
 }
 

@@ -72,8 +72,12 @@ impl Mix {
             Splice,
             Interface,
         ]);
-        let mut mode =
-            Mode { loader, optimised: choices.chance(60), native_optimised: choices.bool() };
+        let mut mode = Mode {
+            loader,
+            optimised: choices.chance(60),
+            native_optimised: choices.bool(),
+            option: "",
+        };
         mode.optimised &= dialect.supports(mode);
         let mut prims = some_of(choices, &Prim::SCALARS);
         // Pointers have more ways to go wrong than any one kind of number.

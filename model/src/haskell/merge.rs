@@ -41,7 +41,7 @@ macro_rules! merge_fields {
 
 merge_fields!(Program: result, mode, steps;
     variant, rotation, extremes, pointers, source, consumer, weather);
-merge_fields!(Mode: ; loader, optimised, native_optimised);
+merge_fields!(Mode: ; loader, optimised, native_optimised, option);
 merge_fields!(Callee: ; side, linkage);
 merge_fields!(Shape: ; declaration, fields, siblings, indexed, unrestricted, indirect);
 merge_fields!(Unused: types; forwarded);

@@ -26,6 +26,7 @@ pub mod source;
 mod step;
 mod survey;
 mod value;
+mod without;
 
 pub use feature::{Feature, Features};
 pub use generate::{Mix, frame_probes, plain_signatures};

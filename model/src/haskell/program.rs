@@ -114,6 +114,9 @@ pub struct Mode {
     /// Whether the native code is.
     #[serde(skip_serializing_if = "is_default")]
     pub native_optimised: bool,
+    /// Further options for every module, with which to look for a cure. No case file has any.
+    #[serde(skip)]
+    pub option: &'static str,
 }
 
 /// How bytecode is made and run. The simplest come first.

@@ -55,7 +55,7 @@ impl Program {
     }
 
     /// The program at another type, with the variants most likely to be the same alternative.
-    fn with_type(&self, result: Type) -> Vec<Self> {
+    pub(super) fn with_type(&self, result: Type) -> Vec<Self> {
         let (variant, count) = (usize::from(self.variant), Value::variants(&result));
         let lost = Value::variants(&self.result).saturating_sub(count);
         let variants = match count {
@@ -68,7 +68,7 @@ impl Program {
         variants.into_iter().map(retyped).collect()
     }
 
-    fn with_plainer_settings(&self) -> Vec<Self> {
+    pub(super) fn with_plainer_settings(&self) -> Vec<Self> {
         let changed = |change: &dyn Fn(&mut Self)| {
             let mut program = self.clone();
             change(&mut program);
@@ -113,7 +113,7 @@ impl Program {
 
 impl Step {
     /// Simpler steps, and perhaps this one.
-    fn smaller(&self) -> Vec<Self> {
+    pub(super) fn smaller(&self) -> Vec<Self> {
         let mut smaller = Vec::from_iter(self.callee().map(Self::Call));
         match self.clone() {
             Self::Arguments { callee, application, strict, unused } => {

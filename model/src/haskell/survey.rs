@@ -78,7 +78,8 @@ fn survey_value(result: &Type) -> Vec<Program> {
 }
 
 fn modes() -> Vec<Mode> {
-    let mode = |loader, optimised| Mode { loader, optimised, native_optimised: optimised };
+    let mode =
+        |loader, optimised| Mode { loader, optimised, native_optimised: optimised, option: "" };
     let both_ways =
         [Loader::Plain, Loader::Breakpoints].map(|it| [mode(it, false), mode(it, true)]);
     let others =

@@ -1,15 +1,15 @@
-//! The parts of the language that a form uses, which tell one miscompilation from another.
+//! The parts of the language that a form uses.
 //!
 //! Shrinking spends a form's features before its length, and rewrites a costly feature in terms of
-//! cheaper ones. So what is left of a failing form is what its bug needs, in the same words however
-//! the form began. Conditionals, plain calls and plain bindings are no features: they only steer
-//! values, and one of them serves a bug as well as another.
+//! cheaper ones. So what is left of a failing form is what its bug needs, in much the same words
+//! however the form began. Conditionals, plain calls and plain bindings are no features: they only
+//! steer values, and one of them serves a bug as well as another.
 
 use std::collections::BTreeSet;
 
+use super::builtin::BUILTINS;
 use super::datum::Datum;
 use super::form::Form;
-use super::parse::vocabulary;
 
 /// A symbol, the feature that it shows, and what each use costs.
 const FEATURES: [(&str, &str, usize); 27] = [
@@ -39,74 +39,26 @@ const FEATURES: [(&str, &str, usize); 27] = [
     ("type", "a type declaration", 2),
     ("inline", "inline", 1),
     ("notinline", "notinline", 1),
-    ("optimize", Features::POLICY, 1),
-];
-/// Features that can pass values on without being at fault.
-const CARRIERS: [&str; 7] = [
-    "&optional",
-    "&rest",
-    "&key",
-    "&aux",
-    "multiple-value-bind",
-    "multiple-value-call",
-    Features::WIDTH,
+    ("optimize", "an optimize declaration", 1),
 ];
 /// What nearly every minimal form has, to make values or to hide them from the compiler.
-const SCAFFOLDING: [&str; 9] =
-    ["lambda", "function", "funcall", "id", "spread", "note", "values", "list", "nil"];
+const SCAFFOLDING: [&str; 6] = ["funcall", "id", "spread", "note", "values", "list"];
 const SPECIAL: &str = "a special variable";
 /// Past this many values, both compilers leave their straight-line code for loops.
 const MOST_NARROW_OPERANDS: usize = 7;
 
-/// A set of features, by name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Features(pub BTreeSet<&'static str>);
-
-impl Features {
-    /// The feature of a policy that is not neutral.
-    pub const POLICY: &str = "a policy";
-    /// The feature of a call that is interrupted.
-    pub const SIGNALS: &str = "signals";
-    const WIDTH: &str = "many values";
-
-    /// Whether this has all of `other`.
-    pub fn includes(&self, other: &Self) -> bool {
-        self.0.is_superset(&other.0)
-    }
-
-    /// Whether a minimal form with these features is likely to reach the bug of one with `core`, by
-    /// a longer way. Few features say too little of a bug to tell.
-    pub fn is_detour_to(&self, core: &Self) -> bool {
-        const TELLING: usize = 3;
-        let is_carrier = |name: &&str| CARRIERS.contains(name) || *name == "labels";
-        core.0.len() >= TELLING && self.includes(core) && self.0.difference(&core.0).all(is_carrier)
-    }
-
-    /// The features that are no carriers, if there are enough to mark out a corner of the language.
-    pub fn corner(&self) -> Option<Self> {
-        let is_distinctive = |name: &&str| !CARRIERS.contains(name) && *name != Self::POLICY;
-        let corner: BTreeSet<_> = self.0.iter().copied().filter(is_distinctive).collect();
-        (corner.len() >= 2 || corner.contains(Self::SIGNALS)).then_some(Self(corner))
-    }
-}
-
 impl Form {
-    /// The features that it uses or, if there are none, the operators.
-    pub fn features(&self) -> Features {
-        let symbols = || code(self.datum()).filter_map(Datum::symbol);
-        let mut names: BTreeSet<_> = symbols().filter_map(feature).map(|it| it.1).collect();
-        let lengths = code(self.datum()).filter_map(|part| Some(part.operation()?.1.len()));
-        if lengths.max() > Some(MOST_NARROW_OPERANDS) {
-            names.insert(Features::WIDTH);
-        }
-        let operators = || symbols().filter_map(|name| vocabulary().find(|word| *word == name));
-        if names.is_empty() {
-            names.extend(operators().filter(|name| !SCAFFOLDING.contains(name)));
-        }
-        if names.is_empty() {
-            names.extend(operators());
-        }
-        Features(names)
+    /// The features that it uses, and the functions that it calls.
+    pub fn features(&self) -> BTreeSet<&'static str> {
+        let name = |symbol: &str| match feature(symbol) {
+            Some(&(_, name, _)) => Some(name),
+            None if SCAFFOLDING.contains(&symbol) => None,
+            None => BUILTINS.iter().map(|builtin| builtin.name).find(|name| *name == symbol),
+        };
+        let is_wide =
+            |part: &Datum| part.operation().is_some_and(|it| it.1.len() > MOST_NARROW_OPERANDS);
+        let named = code(self.datum()).filter_map(Datum::symbol).filter_map(name);
+        named.chain(code(self.datum()).any(is_wide).then_some("many values")).collect()
     }
 }
 

@@ -72,7 +72,6 @@ mod value;
 
 pub use datum::Datum;
 pub use error::{Error, Limit};
-pub use feature::Features;
 pub use form::{Form, Outcome};
 pub use generate::{cross_calls, random_form};
 pub use parse::{SPECIALS, vocabulary};

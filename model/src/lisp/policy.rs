@@ -77,6 +77,12 @@ impl Policy {
         [Self::default()].into_iter().chain(short_of_neutral).filter(move |policy| *policy != self)
     }
 
+    /// Each quality that is not neutral, as `low speed` or `high debug`.
+    pub fn features(self) -> impl Iterator<Item = String> {
+        let changed = QUALITIES.into_iter().zip(self.levels()).filter(|(_, it)| !it.is_neutral());
+        changed.map(|(name, level)| format!("{} {name}", if level.0 == 0 { "low" } else { "high" }))
+    }
+
     /// Whether every quality is 1.
     pub fn is_neutral(&self) -> bool {
         *self == Self::default()

@@ -289,7 +289,7 @@ fn forms_that_share_a_bug_shrink_to_the_same_features() {
     let mut choices = Choices::random(4);
     for form in std::iter::repeat_with(|| random_form(&mut choices)).filter(fails).take(8) {
         let form = minimal(form, fails);
-        assert_eq!(Vec::from_iter(form.features().0), ["&key", "unwind-protect"], "{form}");
+        assert_eq!(Vec::from_iter(form.features()), ["&key", "unwind-protect"], "{form}");
         assert_eq!(form.to_string().lines().count(), 1, "{form}");
     }
 }

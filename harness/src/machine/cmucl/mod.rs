@@ -16,8 +16,7 @@ mod window;
 use anyhow::Result;
 pub use callcheck_model::cmucl::Case;
 
-use crate::machine::Isolated;
-use crate::subject::{self, Selection, Subjects};
+use crate::subject::{self, Selection};
 pub use builtin::{builtin_names, default_names};
 pub use calls::Calls;
 pub use executor::Executor;
@@ -25,6 +24,7 @@ pub use lift::LiftedLisp;
 
 impl subject::Case for Case {
     const CONVENTION: &'static str = "cmucl-calls";
+    const IS_MACHINE_LEVEL: bool = true;
 
     fn validate(&self) -> Result<()> {
         Ok(Case::validate(self)?)
@@ -32,13 +32,6 @@ impl subject::Case for Case {
 
     fn smaller(&self) -> Box<dyn Iterator<Item = Self> + '_> {
         Box::new(Case::smaller(self))
-    }
-
-    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
-        if let Selection::Lisp(program) = selection {
-            return Ok(vec![Box::new(LiftedLisp::new(program)?)]);
-        }
-        Ok(selected(selection)?.into_iter().map(|it| Box::new(Isolated::new(it)) as _).collect())
     }
 }
 

@@ -16,14 +16,14 @@ mod picture;
 use anyhow::{Context, Result};
 pub use callcheck_model::ghci::{Case as FrameCase, Shape};
 
-use crate::machine::Isolated;
-use crate::subject::{Case, Selection, Subjects};
+use crate::subject::{Case, Selection};
 pub use builtin::builtin_names;
 use compiler::Ghc;
 pub use frames::Frames;
 
 impl Case for FrameCase {
     const CONVENTION: &'static str = "ghci-frames";
+    const IS_MACHINE_LEVEL: bool = true;
 
     fn validate(&self) -> Result<()> {
         Ok(FrameCase::validate(self)?)
@@ -31,11 +31,6 @@ impl Case for FrameCase {
 
     fn smaller(&self) -> Box<dyn Iterator<Item = Self> + '_> {
         Box::new(FrameCase::smaller(self))
-    }
-
-    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
-        let subjects = Frames::selected(selection)?.into_iter();
-        Ok(subjects.map(|frames| Box::new(Isolated::new(frames)) as _).collect())
     }
 }
 

@@ -7,11 +7,10 @@ use callcheck_model::haskell::{Features, Program, Slot, Source};
 use callcheck_native::host::process::signal_name;
 
 use super::outcome::{Observation, Observed, Outcome};
+use crate::verdict::{Failure, Verdict};
 
-/// The symptom of most faults at run time: a stray word can go wrong in any way.
-pub const GOES_WRONG: &str = "goes wrong when run";
 /// No program needs a twentieth of the stack that GHC allows.
-pub const STACK_OVERFLOW: &str = "stack overflow";
+const STACK_OVERFLOW: &str = "stack overflow";
 pub const PANIC: &str = "compiler-panic";
 /// How many wrong words a failure lists.
 const MOST_ROWS: usize = 8;
@@ -70,13 +69,26 @@ fn refusal_for(limit: Limit) -> &'static str {
 }
 
 impl Judgement {
-    pub fn fault(&self) -> Option<&Fault> {
-        if let Self::Fails(fault) = self { Some(fault) } else { None }
+    pub fn verdict(self, program: &Program) -> Verdict {
+        let fault = match self {
+            Self::Agrees => return Verdict::Agrees,
+            Self::Limit(limit) => return Verdict::NotRun(format!("a documented limit: {limit}")),
+            Self::NotRun(reason) => return Verdict::NotRun(reason),
+            Self::Fails(fault) => fault,
+        };
+        let symptom = fault.symptom();
+        let cause = match fault {
+            Fault::Panic(_) => symptom.clone(),
+            _ => format!("{symptom}: {}", Features::of(program)),
+        };
+        let (summary, detail) = (fault.summary(program), fault.detail(program));
+        Failure { kind: fault.kind(program).into(), symptom, cause, summary, detail, label: None }
+            .into()
     }
 }
 
 impl Fault {
-    pub fn kind(&self, program: &Program) -> &'static str {
+    fn kind(&self, program: &Program) -> &'static str {
         match self {
             Self::Panic(_) => PANIC,
             _ if !program.has_bytecode() => "native-wrong",
@@ -88,7 +100,7 @@ impl Fault {
     }
 
     /// What a simpler program must still show. For a panic, that is the start of its message.
-    pub fn symptom(&self) -> String {
+    fn symptom(&self) -> String {
         let message = match self {
             Self::Panic(message) => message,
             Self::Wrong(Observation { result: Observed::Raised(text), .. })
@@ -96,7 +108,7 @@ impl Fault {
             {
                 return STACK_OVERFLOW.to_owned();
             }
-            _ => return GOES_WRONG.to_owned(),
+            _ => return Failure::MISCOMPILED.to_owned(),
         };
         let mut lines = message.lines();
         let headline =
@@ -108,7 +120,7 @@ impl Fault {
         stable.map(|(_, word)| word).collect::<Vec<_>>().join(" ")
     }
 
-    pub fn summary(&self, program: &Program) -> String {
+    fn summary(&self, program: &Program) -> String {
         let what = match self {
             Self::Panic(_) => format!("GHC panics ({})", self.symptom()),
             Self::Hang => "the program hangs".to_owned(),
@@ -129,7 +141,7 @@ impl Fault {
         format!("{what}, given {}", Features::of(program))
     }
 
-    pub fn detail(&self, program: &Program) -> String {
+    fn detail(&self, program: &Program) -> String {
         let mut text = format!("type: {}\n", program.result);
         match self {
             Self::Panic(message) | Self::Crash { message, .. } => text += message,

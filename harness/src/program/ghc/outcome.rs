@@ -9,7 +9,6 @@
 //! | any of those three, then `at depth N` | `Support` | it differed at that stack depth |
 //! | `case N`, `done` | `Serve` | program N of a batch begins, or ends |
 //! | `signal N`, `stalled` | `Serve` | its process died, or used up its time |
-//! | `milliseconds N` | `Serve` | the CPU time of GHC and its children |
 
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
@@ -17,6 +16,7 @@ use std::process::ExitStatus;
 
 use callcheck_model::haskell::source::{Stage, unit_of};
 
+pub const STALLED: &str = "stalled";
 const LINKER: &str = "GHC.ByteCode.Linker";
 /// How GHC introduces a failure of its own.
 const PANICS: [&str; 3] =
@@ -62,6 +62,8 @@ pub struct Transcript {
     pub lines: Vec<String>,
     /// `None` if it stalled.
     pub status: Option<ExitStatus>,
+    /// Whether callcheck stopped listening, so that the last program begun has no outcome.
+    pub is_cut_short: bool,
 }
 
 impl Observation {
@@ -123,7 +125,7 @@ impl Transcript {
             let signal = lines.iter().find_map(|line| line.strip_prefix("signal ")?.parse().ok());
             match () {
                 _ if !self.proves(proofs) => Outcome::Unproven,
-                _ if has("stalled") || at == last && self.status.is_none() => Outcome::Hung,
+                _ if has(STALLED) || at == last && self.status.is_none() => Outcome::Hung,
                 _ => ending(lines, has("done"), signal),
             }
         };
@@ -131,11 +133,14 @@ impl Transcript {
         sections
             .iter()
             .enumerate()
+            .filter(|&(at, (_, lines))| {
+                !self.is_cut_short || at < last || lines.iter().any(|it| it == STALLED)
+            })
             .map(|(at, (number, lines))| (*number, outcome(at, lines)))
             .collect()
     }
 
-    /// The programs of a screening that did not get through it, by position.
+    /// The programs of a trial compilation that did not get through it, by position.
     pub fn refusals(&self) -> BTreeMap<usize, Outcome> {
         let unit = |line: &str| {
             let (_, rest) = line.split_once("] Compiling ").or(line.split_once("] Linking "))?;
@@ -146,12 +151,6 @@ impl Transcript {
             sections(&self.lines, unit).into_iter().filter(|it| it.1.iter().any(has_failed));
         // A module that does not compile cannot be linked either, so the first failure counts.
         failed.rev().filter_map(|(unit, lines)| Some((unit?, refusal(lines)))).collect()
-    }
-
-    /// The CPU time that a batch took.
-    pub fn milliseconds(&self) -> u64 {
-        let time = |line: &String| line.strip_prefix("milliseconds ")?.parse().ok();
-        self.lines.last().and_then(time).unwrap_or(0)
     }
 }
 
@@ -183,9 +182,7 @@ fn ending(lines: &[String], is_complete: bool, signal: Option<i32>) -> Outcome {
         return Outcome::Finished(observations);
     }
     let is_ours = |line: &str| {
-        is_proof(line)
-            || Observation::parse(line).is_some()
-            || ["signal ", "milliseconds "].iter().any(|start| line.starts_with(start))
+        is_proof(line) || Observation::parse(line).is_some() || line.starts_with("signal ")
     };
     Outcome::Crashed { signal, message: message(lines.iter().filter(|line| !is_ours(line))) }
 }

@@ -3,7 +3,7 @@
 use callcheck_model::haskell::Program;
 use callcheck_model::haskell::source::{Dialect, Project};
 
-use super::session::COMMON_OPTIONS;
+use super::toolchain::COMMON_OPTIONS;
 use crate::verdict::ReproducerFile;
 
 /// The name of the test in `all.T`, which the test suite also looks for with `.stdout` after it.

@@ -1,183 +1,147 @@
 //! From programs to verdicts.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
-use callcheck_model::haskell::{Mode, Program, Side};
+use callcheck_model::haskell::{Mode, Program};
 
-use super::causes::{Cause, Sighting};
-use super::compiler::Compiler;
-use super::judge::{Fault, Judgement, PANIC, judge};
+use super::judge::{Judgement, PANIC, judge};
 use super::outcome::{Outcome, stage_of};
-use super::session::Session;
-use super::{hunt, reproducer};
-use crate::subject::{Batch, Runner, Tally};
-use crate::verdict::{Failure, Verdict};
+use super::switches::{self, OBJECT_CODE};
+use super::toolchain::{Conditions, Toolchain};
+use super::workspace::Workspace;
+use crate::subject::Runner;
+use crate::verdict::{Failing, Verdict};
 
 /// Starting GHC and linking cost about as much as this many small programs.
 const PROGRAMS_PER_RUN: usize = 32;
+/// A hang takes seconds to show, so a hunt gives up on a batch that has had this many.
+const MOST_HANGS_IN_A_HUNT: usize = 2;
+/// Each stops GHC at the first pass whose output is malformed.
+const LINTS: &str = "-dcore-lint -dstg-lint -dcmm-lint";
 
-pub struct ProgramRunner<'a> {
-    pub compiler: &'a Compiler,
-    pub session: Session<'a>,
-    /// Programs that failed in a batch. Run alone, they are only confirmed on the way to shrinking.
-    suspects: HashSet<Program>,
+pub(super) struct ProgramRunner<'a> {
+    toolchain: &'a Toolchain,
+    workspace: Workspace<'a>,
 }
 
 impl<'a> ProgramRunner<'a> {
-    pub fn new(compiler: &'a Compiler) -> Self {
-        Self { compiler, session: Session::new(compiler), suspects: HashSet::new() }
+    pub fn new(toolchain: &'a Toolchain) -> Self {
+        Self { toolchain, workspace: Workspace::new(toolchain) }
     }
 
-    /// Judges programs that are compiled and run together.
-    pub fn judge_together(&mut self, programs: &[Program]) -> Result<Vec<Judgement>> {
-        self.judge_by(Session::run_together, programs)
+    fn judge_together(
+        &mut self,
+        programs: &[Program],
+        conditions: Conditions,
+    ) -> Result<Vec<Judgement>> {
+        self.judge_by(|workspace, all| workspace.run_together(all, conditions), programs)
     }
 
-    /// `way` gives the outcomes. A program that it does not get as far as running has none.
+    /// `run` gives the outcomes. A program that it does not get as far as running has none.
     fn judge_by(
         &mut self,
-        way: impl FnOnce(&mut Session<'a>, &[&Program]) -> Result<Vec<Option<Outcome>>>,
+        run: impl FnOnce(&mut Workspace<'a>, &[&Program]) -> Result<Vec<Option<Outcome>>>,
         programs: &[Program],
     ) -> Result<Vec<Judgement>> {
-        let adapted: Vec<_> = programs.iter().map(|it| self.compiler.dialect.adapt(it)).collect();
-        let runnable: Vec<_> = adapted.iter().flatten().collect();
-        let mut outcomes = way(&mut self.session, &runnable)?.into_iter();
+        let adapted = Vec::from_iter(programs.iter().map(|it| self.toolchain.dialect.adapt(it)));
+        let mut outcomes =
+            run(&mut self.workspace, &Vec::from_iter(adapted.iter().flatten()))?.into_iter();
         let judgement = |adapted: &Result<Program, &str>| match adapted {
             Ok(program) => match outcomes.next().flatten() {
-                Some(outcome) => judge(program, outcome, self.compiler.convention()),
-                None => Judgement::NotRun("it was only compiled".into()),
+                Some(outcome) => judge(program, outcome, self.toolchain.version()),
+                None => Judgement::NotRun("its batch ran out of time".into()),
             },
             Err(reason) => Judgement::NotRun((*reason).to_owned()),
         };
         Ok(adapted.iter().map(judgement).collect())
     }
+}
 
-    /// Runs the program's reproducer. If that fails, it also says what native code alone does.
-    fn check_alone(&mut self, program: &Program) -> Result<Verdict> {
-        let programs = std::slice::from_ref(program);
-        let judgements = self.judge_by(Session::run_each_alone, programs)?;
-        if let [Judgement::Fails(fault)] = &judgements[..] {
-            self.compiler.causes.confirm(Sighting::of(program, fault));
-        }
-        let is_suspect = self.suspects.remove(program);
-        let mut verdict = self.verdicts(programs, judgements).remove(0);
-        if let (Verdict::Fails(failure), false) = (&mut verdict, is_suspect) {
-            match self.native_control(program)? {
-                Some(Judgement::Agrees) => {
-                    failure.detail += "\nAs native code alone, the program is right."
-                }
-                Some(Judgement::Fails(_)) => failure.summary += "; native code is wrong too",
-                _ => {}
-            }
-        }
-        Ok(verdict)
-    }
-
-    fn native_control(&mut self, program: &Program) -> Result<Option<Judgement>> {
-        let native_optimised = program.mode.optimised || program.mode.native_optimised;
-        let mode = Mode { native_optimised, ..Mode::default() };
-        let control = Program { mode, ..program.all_on(Side::Native) };
-        if !program.has_bytecode() || control.validate().is_err() {
-            return Ok(None);
-        }
-        Ok(self.judge_together(&[control])?.pop())
-    }
-
-    /// The verdicts on programs that ran together.
-    pub fn verdicts(&self, programs: &[Program], judgements: Vec<Judgement>) -> Vec<Verdict> {
-        let faults = programs
-            .iter()
-            .zip(&judgements)
-            .filter_map(|(it, judgement)| Some((it, judgement.fault()?)));
-        let sightings: Vec<_> =
-            faults.map(|(program, fault)| Sighting::of(program, fault)).collect();
-        let verdict = |(program, judgement)| match judgement {
-            Judgement::Agrees => Verdict::Agrees,
-            Judgement::Limit(limit) => Verdict::NotRun(format!("a documented limit: {limit}")),
-            Judgement::NotRun(reason) => Verdict::NotRun(reason),
-            Judgement::Fails(fault) => self.failure(program, &fault, &sightings).into(),
-        };
-        programs.iter().zip(judgements).map(verdict).collect()
-    }
-
-    fn failure(&self, program: &Program, fault: &Fault, neighbours: &[Sighting]) -> Failure {
-        let Compiler { causes, dialect, .. } = self.compiler;
-        let Cause { name, label } = causes.of(&Sighting::of(program, fault), neighbours);
-        Failure {
-            kind: fault.kind(program).to_owned(),
-            symptom: fault.symptom(),
-            cause: name,
-            summary: fault.summary(program),
-            detail: fault.detail(program),
-            label,
-            reproducer: dialect
-                .adapt(program)
-                .map_or(Vec::new(), |it| reproducer::files(&it, *dialect)),
-        }
-    }
-
-    /// Those of `candidates` that show the symptom of `failure`, in order.
-    fn failing_like(
-        &mut self,
-        (program, failure): &(Program, Failure),
-        mut candidates: Vec<Program>,
-    ) -> Result<Vec<(Program, Fault)>> {
-        let same_fault = |judgement: &Judgement| {
-            judgement.fault().filter(|fault| fault.symptom() == failure.symptom).cloned()
-        };
-        let mut judgements = Vec::new();
-        if failure.kind == PANIC && !candidates.is_empty() {
-            // Nothing needs to run, if the original panics without.
-            candidates.push(program.clone());
-            let stage = stage_of(&failure.symptom);
-            judgements = self.judge_by(|it, all| it.screen_each(all, stage), &candidates)?;
-            candidates.pop();
-        }
-        if judgements.last().and_then(same_fault).is_none() {
-            judgements = self.judge_together(&candidates)?;
-        }
-        let judged = candidates.into_iter().zip(judgements);
-        Ok(judged.filter_map(|(program, it)| Some((program, same_fault(&it)?))).collect())
-    }
+fn verdicts(programs: &[Program], judgements: Vec<Judgement>) -> Vec<Verdict> {
+    programs.iter().zip(judgements).map(|(program, it)| it.verdict(program)).collect()
 }
 
 impl Runner<Program> for ProgramRunner<'_> {
     fn check(&mut self, programs: &[Program]) -> Result<Vec<Verdict>> {
-        if let [only] = programs {
-            return Ok(vec![self.check_alone(only)?]);
-        }
-        let judgements = self.judge_together(programs)?;
-        let failed = programs.iter().zip(&judgements).filter(|(_, it)| it.fault().is_some());
-        self.suspects = failed.map(|(program, _)| program.clone()).collect();
-        Ok(self.verdicts(programs, judgements))
+        let judgements = self.judge_together(programs, Conditions::default())?;
+        crate::stop::check()?;
+        Ok(verdicts(programs, judgements))
     }
 
-    /// A stray word may crash one program and change a result in the next, so the kind may change.
-    fn shrink(
+    /// A hunt passes GHC's limits on purpose, to check that they lie where the model says.
+    fn screen(&mut self, programs: &[Program]) -> Result<Vec<Verdict>> {
+        let conditions =
+            Conditions { most_hangs: Some(MOST_HANGS_IN_A_HUNT), ..Conditions::default() };
+        let judgements = self.judge_together(programs, conditions)?.into_iter();
+        let as_checked = |it| if let Judgement::Limit(_) = it { Judgement::Agrees } else { it };
+        Ok(verdicts(programs, judgements.map(as_checked).collect()))
+    }
+
+    fn reproduce(
         &mut self,
-        failing: &(Program, Failure),
-        candidates: Vec<Program>,
-    ) -> Result<Option<(Program, Failure)>> {
-        let smaller = self.failing_like(failing, candidates)?;
-        let Some(((first, _), others)) = smaller.split_first() else { return Ok(None) };
-        let mut merges = vec![first.clone()];
-        for (other, _) in others {
-            let merged = failing.0.merged(&merges[merges.len() - 1], other);
-            merges.extend(merged.filter(|it| !merges.contains(it)));
+        original: &Failing<Program>,
+        programs: &[Program],
+    ) -> Result<Vec<Verdict>> {
+        if original.failure.kind == PANIC {
+            // Nothing needs to run, if the original panics without.
+            let all = [programs, std::slice::from_ref(&original.case)].concat();
+            let stage = stage_of(&original.failure.symptom);
+            let mut compiled =
+                verdicts(&all, self.judge_by(|it, all| it.compile_each(all, stage), &all)?);
+            let again = compiled.pop().and_then(Verdict::failure);
+            if again.is_some_and(|it| it.symptom == original.failure.symptom) {
+                return Ok(compiled);
+            }
         }
-        let boldest = self.failing_like(failing, merges.split_off(1))?.pop();
-        let (program, fault) = boldest.as_ref().unwrap_or(&smaller[0]);
-        Ok(Some((program.clone(), self.failure(program, fault, &[]))))
+        let conditions = Conditions { most_hangs: Some(1), ..Conditions::default() };
+        Ok(verdicts(programs, self.judge_together(programs, conditions)?))
     }
 
-    fn explore(&mut self, batch: &Batch<Program>) -> Result<Tally<Program>> {
-        let tally = hunt::explore(self, batch)?;
-        self.suspects = tally.failures.iter().map(|(program, _)| program.clone()).collect();
-        Ok(tally)
+    fn confirm(&mut self, program: &Program) -> Result<Verdict> {
+        let judgements = self.judge_by(Workspace::run_each_alone, std::slice::from_ref(program))?;
+        Ok(verdicts(std::slice::from_ref(program), judgements).remove(0))
     }
 
     fn cases_per_check(&self) -> usize {
         PROGRAMS_PER_RUN
+    }
+
+    fn switches(&mut self, program: &Program) -> Result<Vec<String>> {
+        Ok(switches::bearing_on(program))
+    }
+
+    fn passes_under(&mut self, trials: &[(&Program, &str)]) -> Result<Vec<bool>> {
+        let applied = trials.iter().map(|(program, switch)| switches::apply(switch, program));
+        let mut applied =
+            Vec::from_iter(applied.enumerate().filter_map(|(at, it)| Some((at, it?))));
+        applied.sort_by_key(|&(_, (_, runtime_option))| runtime_option);
+        let mut passes = vec![false; trials.len()];
+        for run in applied.chunk_by(|(_, one), (_, next)| one.1 == next.1) {
+            let programs = Vec::from_iter(run.iter().map(|(_, (program, _))| program.clone()));
+            let conditions = Conditions { runtime_option: run[0].1.1, most_hangs: None };
+            for ((at, _), judgement) in run.iter().zip(self.judge_together(&programs, conditions)?)
+            {
+                passes[*at] = judgement == Judgement::Agrees;
+            }
+        }
+        crate::stop::check().map(|()| passes)
+    }
+
+    /// Says what native code alone does, and what GHC's lints make of the program.
+    fn annotate(&mut self, Failing { case, failure }: &mut Failing<Program>) -> Result<()> {
+        let native = Vec::from_iter(switches::apply(OBJECT_CODE, case).map(|(program, _)| program));
+        match self.judge_together(&native, Conditions::default())?.pop() {
+            Some(Judgement::Agrees) => {
+                failure.detail += "\nAs native code alone, the program is right."
+            }
+            Some(Judgement::Fails(_)) => failure.summary += "; native code is wrong too",
+            _ => {}
+        }
+        let linted = Program { mode: Mode { option: LINTS, ..case.mode }, ..case.clone() };
+        if let Ok(linted) = self.toolchain.dialect.adapt(&linted)
+            && let Some(complaint) = self.workspace.lint(&linted)?
+        {
+            failure.add_note(&format!("With {LINTS}: {complaint}"));
+        }
+        Ok(())
     }
 }

@@ -1,11 +1,11 @@
 //! The archived form of a Lisp case.
 
 use anyhow::Result;
-use callcheck_model::lisp::{Features, Form, Policy};
+use callcheck_model::choices::Choices;
+use callcheck_model::lisp::{Form, Policy, random_form};
 use serde::{Deserialize, Serialize};
 
-use super::subject::Lisp;
-use crate::subject::{Case, Selection, Subjects};
+use crate::subject::{Case, Features};
 
 /// A form, and how it is compiled and run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,17 +30,14 @@ pub fn cases_for_form(text: &str) -> Result<Vec<FormCase>> {
 }
 
 impl FormCase {
-    /// The features of the form, and of the way in which it is run.
-    pub(super) fn features(&self) -> Features {
-        let mut features = self.form.features();
-        features.0.extend((!self.policy.is_neutral()).then_some(Features::POLICY));
-        features.0.extend(self.interrupted.then_some(Features::SIGNALS));
-        features
+    pub(super) fn random(choices: &mut Choices) -> Self {
+        Self { form: random_form(choices), interrupted: false, policy: Policy::random(choices) }
     }
 }
 
 impl Case for FormCase {
     const CONVENTION: &'static str = "lisp-form";
+    const IS_MACHINE_LEVEL: bool = false;
 
     /// A [`Form`] or a [`Policy`] cannot be made invalid.
     fn validate(&self) -> Result<()> {
@@ -59,8 +56,8 @@ impl Case for FormCase {
         Box::new(calm.into_iter().chain(policies).chain(forms))
     }
 
-    fn subjects(selection: &Selection) -> Result<Subjects<Self>> {
-        let Selection::Lisp(program) = selection else { return Ok(Vec::new()) };
-        Ok(vec![Box::new(Lisp::new(program)?)])
+    fn features(&self) -> Features {
+        let of_form = self.form.features().into_iter().chain(self.interrupted.then_some("signals"));
+        of_form.map(String::from).chain(self.policy.features()).collect()
     }
 }

@@ -1,40 +1,34 @@
-//! Says what is wrong with an observation, and what caused it.
-//!
-//! A compiler error's cause is the function that raised it. A miscompilation's is the set of
-//! features that its minimal form needs, whether it shows as a wrong value or as a crash: which of
-//! the two a stray word leads to is chance.
+//! Holds an observation against the model, and puts a disagreement into words.
 
 use callcheck_model::lisp::Outcome;
 
 use super::case::FormCase;
-use super::session::{Effort, Observation};
-use crate::verdict::Failure;
+use super::server::{Effort, Observation};
+use crate::subject::Case;
+use crate::verdict::{Failure, Verdict};
 
-pub(super) const HANG: &str = "hang";
 const COMPILER_ERROR: &str = "compiler-error";
-pub(super) const MISCOMPILED: &str = "miscompiled";
 
-/// The failure, without a reproducer, unless `seen` is what the standard requires.
-pub(super) fn failure(case: &FormCase, seen: &Observation) -> Option<Failure> {
+pub(super) fn verdict(case: &FormCase, seen: &Observation) -> Verdict {
+    const MISCOMPILED: &str = Failure::MISCOMPILED;
     let expected = case.form.outcome();
     let (kind, symptom, what) = match seen {
-        Observation::Returned(outcome) if outcome == expected => return None,
+        Observation::Returned(outcome) if outcome == expected => return Verdict::Agrees,
         Observation::Returned(outcome) => ("wrong-value", MISCOMPILED, contrast(expected, outcome)),
-        Observation::Unprintable => {
-            ("wrong-value", MISCOMPILED, "returns a wild pointer".to_owned())
-        }
+        Observation::Garbled(how) => ("wrong-value", MISCOMPILED, how.clone()),
         Observation::Signalled(condition) => ("crash", MISCOMPILED, format!("signals {condition}")),
         Observation::Died(how) => ("crash", MISCOMPILED, format!("kills the Lisp ({how})")),
         Observation::Hung => (
-            HANG,
-            HANG,
+            "hang",
+            "hang",
             format!("takes over {} s to compile and run", Effort::CONFIRM.time_for(case).as_secs()),
         ),
         Observation::CompilerError { place, .. } => {
             (COMPILER_ERROR, place.as_str(), format!("breaks the compiler in {place}"))
         }
     };
-    let features = Vec::from_iter(case.features().0).join(", ");
+    let features = Vec::from_iter(case.features()).join(", ");
+    let features = if features.is_empty() { "only plain calls" } else { &features };
     let (cause, summary) = match kind {
         COMPILER_ERROR => (symptom.to_owned(), format!("a conforming form {what}")),
         _ => (format!("{symptom}: {features}"), format!("a form with {features} {what}")),
@@ -50,7 +44,7 @@ pub(super) fn failure(case: &FormCase, seen: &Observation) -> Option<Failure> {
         describe(expected)
     );
     let (kind, symptom) = (kind.to_owned(), symptom.to_owned());
-    Some(Failure { kind, symptom, cause, summary, detail, ..Failure::default() })
+    Failure { kind, symptom, cause, summary, detail, label: None }.into()
 }
 
 fn contrast(expected: &Outcome, seen: &Outcome) -> String {

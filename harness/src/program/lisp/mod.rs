@@ -1,13 +1,13 @@
 //! Checks forms of the call-and-values subset of Common Lisp on a real CMUCL or SBCL.
 
-mod bench;
 mod case;
 pub mod compiler;
 mod diagnosis;
-mod hunt;
-mod known;
 mod reproducer;
-mod session;
+mod runner;
+mod server;
 mod subject;
+mod switches;
 
 pub use case::{FormCase, cases_for_form};
+pub use subject::LispSubject;

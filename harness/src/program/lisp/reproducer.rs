@@ -1,18 +1,20 @@
 //! A Lisp file that shows a failure without callcheck. Running it is what confirms a failure.
 
-use anyhow::{Context, Result};
-use tempfile::TempDir;
+use anyhow::Result;
 
 use super::case::FormCase;
 use super::compiler::{Compiler, Dialect};
-use super::session::{ENVIRONMENT, Effort, INTERRUPTS, MOST_STRAY_LINES, SHOW, pathname};
+use super::server::{ENVIRONMENT, Effort, MOST_STRAY_LINES, SHOW, SIGNALS, pathname};
 use crate::program::child::Event;
+use crate::program::scratch::{scratch_folder, write_file};
 use crate::verdict::ReproducerFile;
 
 const NAME: &str = "reproducer";
+const COMPILE: &str = "(cl:compile cl:nil '";
 const REPORT: &str = include_str!("report.lisp");
-/// What the file prints when it is about to compile the case, and when the Lisp has got it right.
+/// What the file prints when it is about to compile the case, what it saw, and that this is right.
 const STARTED: &str = "expected: ";
+const OBSERVED: &str = "observed: ";
 const PASSED: &str = "The Lisp is right.";
 
 pub(super) fn write(compiler: &Compiler, case: &FormCase) -> ReproducerFile {
@@ -23,12 +25,12 @@ pub(super) fn write(compiler: &Compiler, case: &FormCase) -> ReproducerFile {
     let parts = case.form.parts_under(case.policy);
     let parts: Vec<_> = parts
         .map(|part| match part.operands_of("lambda") {
-            Some(_) => format!("(compile nil '{})", part.pretty("  (compile nil '".len())),
+            Some(_) => format!("{COMPILE}{})", part.pretty(2 + COMPILE.len())),
             None => part.to_string(),
         })
         .collect();
     let (interrupts, observer) = match case.interrupted {
-        true => (INTERRUPTS, format!("observe-under-signals {}", Effort::CONFIRM.signals)),
+        true => (SIGNALS, format!("observe-under-signals {}", Effort::CONFIRM.signals)),
         false => ("", "observe-on-soiled-stack".to_owned()),
     };
     let support = [ENVIRONMENT, SHOW, interrupts, REPORT].join("\n");
@@ -42,7 +44,11 @@ pub(super) fn write(compiler: &Compiler, case: &FormCase) -> ReproducerFile {
          {support}\n\
          #+cmu (mapc #'compile '({functions}))\n\n\
          (expect \"({values} {notes})\")\n\n\
-         (report\n ({observer}\n  {parts}))\n",
+         ;; The case is read in a package with only these names, so it can reach nothing else.\n\
+         (defpackage :case (:use) (:import-from :reproducer{imports}))\n(in-package :case)\n\n\
+         (reproducer::report\n (reproducer::{observer}\n  {parts}))\n",
+        imports =
+            String::from_iter(case.form.imports(case.policy).iter().map(|it| format!(" :{it}"))),
         name = compiler.name(),
         functions = Vec::from_iter(functions).join(" "),
         values = expected.values,
@@ -53,28 +59,35 @@ pub(super) fn write(compiler: &Compiler, case: &FormCase) -> ReproducerFile {
 }
 
 /// How a reproducer ends.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub(super) enum Ending {
     Passed,
-    Failed,
+    /// With what it said of the failure.
+    Failed(String),
     Hung,
     /// The Lisp did not get as far as the case.
     Unstarted,
 }
 
-/// Has a fresh Lisp load `file`.
-pub(super) fn run(compiler: &Compiler, case: &FormCase, file: &ReproducerFile) -> Result<Ending> {
-    let folder = TempDir::with_prefix("callcheck-").context("cannot make a temporary folder")?;
-    std::fs::write(folder.path().join(&file.name), &file.text)?;
+/// Has a fresh Lisp load the reproducer of `case`.
+pub(super) fn run(compiler: &Compiler, case: &FormCase) -> Result<Ending> {
+    let (folder, file) = (scratch_folder()?, write(compiler, case));
+    write_file(folder.path(), &file.name, &file.text)?;
     let mut lisp = compiler.start()?;
     lisp.send(format!("(load {})\n", pathname(folder.path(), NAME)));
     let mut ending = Ending::Unstarted;
     for _ in 0..MOST_STRAY_LINES {
         match lisp.next_event(Effort::CONFIRM.time_for(case))? {
             Event::Line(line) if line == PASSED => return Ok(Ending::Passed),
-            Event::Line(line) if line.starts_with(STARTED) => ending = Ending::Failed,
-            Event::Line(_) => {}
-            Event::Stalled if ending == Ending::Failed => return Ok(Ending::Hung),
+            Event::Line(line) if line.starts_with(STARTED) => {
+                ending = Ending::Failed("kills the Lisp that runs its reproducer".into());
+            }
+            Event::Line(line) => {
+                if let Some(observed) = line.strip_prefix(OBSERVED) {
+                    ending = Ending::Failed(format!("gives {observed:.80} in its reproducer"));
+                }
+            }
+            Event::Stalled if ending != Ending::Unstarted => return Ok(Ending::Hung),
             Event::Stalled | Event::Ended(_) => break,
         }
     }

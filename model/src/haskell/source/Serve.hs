@@ -16,7 +16,6 @@ foreign import ccall forkProcess :: StablePtr (IO ()) -> IO CInt
 foreign import ccall waitpid :: CInt -> Ptr CInt -> CInt -> IO CInt
 foreign import ccall unsafe mmap :: Ptr () -> CSize -> CInt -> CInt -> CInt -> CLong -> IO (Ptr Int)
 foreign import ccall unsafe setitimer :: CInt -> Ptr CLong -> Ptr CLong -> IO CInt
-foreign import ccall unsafe times :: Ptr CLong -> IO CLong
 -- Unlike exit, this does not shut the compiler's runtime down, which takes a collection.
 foreign import ccall unsafe "_exit" exitAtOnce :: CInt -> IO ()
 
@@ -29,8 +28,6 @@ serve cases = do
     -- collections cheap.
     performMajorGC
     runFrom current (zip [0 ..] cases)
-  hundredths <- allocaArray 4 $ \parts -> times parts >> peekArray 4 parts
-  say ("milliseconds " ++ show (10 * sum hundredths))
 
 -- A fork takes longer than most programs, so they share a process until it dies. An earlier
 -- program may be to blame for that, so the one that was running goes first in the next process.

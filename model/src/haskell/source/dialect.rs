@@ -89,7 +89,7 @@ impl Dialect {
         let literals = if self.sized_literals { "ExtendedLiterals, " } else { "" };
         format!(
             "{{-# LANGUAGE {literals}{EXTENSIONS} #-}}\n{}",
-            options_pragma(format!("{code} {optimisation}").trim())
+            options_pragma(format!("{code} {optimisation} {}", mode.option).trim())
         )
     }
 

@@ -27,7 +27,7 @@ use super::executor::Library;
 use super::translation::Translation;
 use crate::machine::{Isolated, Machine};
 use crate::program::lisp::compiler::Compiler;
-use crate::subject::{Batch, Runner, Selection, Source, Subject, SweepPlan, Tally};
+use crate::subject::{Batch, Draw, Runner, Selection, Subject, SweepPlan, Tally};
 use crate::verdict::{Failure, Verdict};
 use extractor::Extractor;
 
@@ -80,6 +80,10 @@ impl Subject<Case> for LiftedLisp {
 
     fn sweep_plan(&self) -> SweepPlan {
         self.counterpart.sweep_plan()
+    }
+
+    fn generate<'a>(&'a self, number: u64, choices: Choices<'a>) -> Draw<'a, Case> {
+        Draw { wanted: RANDOM_CASES_PER_BATCH, ..self.counterpart.generate(number, choices) }
     }
 
     fn decode(&self, bytes: &[u8]) -> Vec<Case> {
@@ -161,30 +165,17 @@ impl Runner<Case> for Lifter<'_> {
         self.equipped_for(needs)?.0.start()?.check(cases)
     }
 
-    fn explore(&mut self, batch: &Batch<Case>) -> Result<Tally<Case>> {
-        let calls = self.subject.counterpart.machine();
-        match batch.source {
-            Source::Sweep(index) => {
-                let mut needs = Needs::default();
-                let _ = calls.sweep(index, |case| {
-                    needs.add(case);
-                    ControlFlow::Continue(())
-                });
-                let (subject, new) = self.equipped_for(needs)?;
-                let mut tally = subject.start()?.explore(batch)?;
-                tally.counts.insert("functions lifted".into(), new);
-                Ok(tally)
-            }
-            Source::Random { seed, .. } => {
-                let mut bytes = [0; RANDOM_CASES_PER_BATCH * 128];
-                fastrand::Rng::with_seed(seed).fill(&mut bytes);
-                let cases = bytes.chunks(128).map(|it| calls.generate(&mut Choices::replay(it)));
-                let (cases, mut tally) = (Vec::from_iter(cases), Tally::default());
-                let verdicts = self.check(&cases)?;
-                cases.iter().zip(verdicts).for_each(|(case, verdict)| tally.add(case, verdict));
-                Ok(tally)
-            }
-        }
+    fn check_in_place(&mut self, batch: Batch) -> Result<Option<Tally<Case>>> {
+        let Batch::Sweep(index) = batch else { return Ok(None) };
+        let mut needs = Needs::default();
+        let _ = self.subject.counterpart.machine().sweep(index, |case| {
+            needs.add(case);
+            ControlFlow::Continue(())
+        });
+        let (subject, new) = self.equipped_for(needs)?;
+        let mut tally = subject.start()?.check_in_place(batch)?;
+        tally.iter_mut().for_each(|it| it.counts.extend([("functions lifted".into(), new)]));
+        Ok(tally)
     }
 
     fn cases_per_check(&self) -> usize {

@@ -1,16 +1,16 @@
-//! Talks to the driver that runs inside a Lisp.
+//! Talks to the server that runs inside a Lisp.
 //!
-//! A request is a list on one line: how often to interrupt the call, then the outer lambda and its
-//! arguments. A reply is a line that starts with [`MARK`], then a word and fields, separated by
-//! tabs. Any other line is the Lisp's own, and is kept only to explain its death.
+//! A request is a list on one line: a keyword and its settings, how often to interrupt the call, then
+//! the outer lambda and its arguments. A reply is a line that starts with [`PREFIX`], then fields
+//! that are separated by tabs. Any other line is the Lisp's own, and is kept only to explain its death.
 
-use std::fmt::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use callcheck_model::lisp::{Outcome, vocabulary};
 use callcheck_native::host::process::signal_name;
 use tempfile::TempDir;
@@ -18,26 +18,30 @@ use tempfile::TempDir;
 use super::case::FormCase;
 use super::compiler::{Compiler, Process};
 use crate::program::child::Event;
+use crate::program::scratch::{scratch_folder, write_file};
 
 pub(super) const ENVIRONMENT: &str = include_str!("environment.lisp");
-pub(super) const INTERRUPTS: &str = include_str!("interrupts.lisp");
+pub(super) const SIGNALS: &str = include_str!("signals.lisp");
 pub(super) const SHOW: &str = include_str!("show.lisp");
-const DRIVER: &str = include_str!("driver.lisp");
+const SERVER: &str = include_str!("server.lisp");
+const SWITCHES: &str = include_str!("switches.lisp");
 const PACKAGE: &str = "(defpackage :callcheck (:use :common-lisp))\n(in-package :callcheck)\n";
 
-const MARK: &str = "=callcheck ";
+const PREFIX: &str = "=callcheck ";
 const STARTING_TIME: Duration = Duration::from_secs(20);
 /// A Lisp that prints this many lines of its own is looping in its error handler.
 pub(super) const MOST_STRAY_LINES: usize = 2_000;
 
-/// The driver, compiled once so that a Lisp restarts in milliseconds.
-pub(super) struct Driver {
+/// The server, compiled once so that a Lisp restarts in milliseconds.
+pub(super) struct CompiledServer {
     pub compiler: Compiler,
     folder: TempDir,
+    /// Whether the code for switches has been compiled too. Most runs never need it.
+    has_switches: Mutex<bool>,
 }
 
-/// A Lisp that is running the driver.
-pub(super) struct Session {
+/// A Lisp that is running the server.
+pub(super) struct Server {
     process: Process,
 }
 
@@ -54,8 +58,8 @@ pub(super) struct Effort {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Observation {
     Returned(Outcome),
-    /// The call returned something that faults when it is looked at.
-    Unprintable,
+    /// The call went wrong in the way described, and left no outcome that can be compared.
+    Garbled(String),
     /// The call signalled a condition of this type.
     Signalled(String),
     CompilerError {
@@ -68,76 +72,88 @@ pub(super) enum Observation {
     Hung,
 }
 
-impl Driver {
-    pub fn build(compiler: Compiler) -> Result<Self> {
-        let folder =
-            TempDir::with_prefix("callcheck-").context("cannot make a temporary folder")?;
-        let source = [PACKAGE, ENVIRONMENT, SHOW, INTERRUPTS, DRIVER].concat();
-        std::fs::write(folder.path().join("driver.lisp"), source)?;
-        let driver = Self { compiler, folder };
-        driver.session(&format!("(compile-file {})", driver.source()))?;
-        Ok(driver)
+impl CompiledServer {
+    pub fn new(compiler: Compiler) -> Result<Self> {
+        let folder = scratch_folder()?;
+        let server = [PACKAGE, ENVIRONMENT, SHOW, SIGNALS, SERVER].concat();
+        for (name, text) in [("server", server), ("switches", [PACKAGE, SWITCHES].concat())] {
+            write_file(folder.path(), &format!("{name}.lisp"), &text)?;
+        }
+        let compiled = Self { compiler, folder, has_switches: Mutex::default() };
+        compiled.load(&[("compile-file", "server")])?;
+        Ok(compiled)
     }
 
-    pub fn start(&self) -> Result<Session> {
-        self.session(&format!("(compile-file-pathname {})", self.source()))
+    pub fn start(&self) -> Result<Server> {
+        self.load(&[("compile-file-pathname", "server")])
     }
 
-    /// Starts a Lisp, and has it load the file that `compiled` evaluates to.
-    fn session(&self, compiled: &str) -> Result<Session> {
-        let mut session = Session { process: self.compiler.start()? };
-        let names: Vec<_> = vocabulary().map(str::to_ascii_uppercase).collect();
-        let serve = format!(
-            "(funcall (find-symbol \"SERVE\" \"CALLCHECK\") '(\"{}\"))",
-            names.join("\" \"")
-        );
-        session.process.send(format!("(progn (load {compiled}) {serve})\n"));
+    pub fn start_with_switches(&self) -> Result<Server> {
+        let mut has_switches = self.has_switches.lock().unwrap();
+        let find = if *has_switches { "compile-file-pathname" } else { "compile-file" };
+        let server = self.load(&[("compile-file-pathname", "server"), (find, "switches")])?;
+        *has_switches = true;
+        Ok(server)
+    }
+
+    /// Starts a Lisp, which loads what each function gives for its source file, and then serves.
+    fn load(&self, files: &[(&str, &str)]) -> Result<Server> {
+        let mut server = Server { process: self.compiler.start()? };
+        let load = |(function, name): &(&str, &str)| {
+            format!("(load ({function} {})) ", pathname(self.folder.path(), name))
+        };
+        let names = vocabulary().map(|name| lisp_string(&name.to_ascii_uppercase()));
+        server.send(format!(
+            "(progn {}(funcall (find-symbol \"SERVE\" \"CALLCHECK\") '({})))\n",
+            String::from_iter(files.iter().map(load)),
+            Vec::from_iter(names).join(" ")
+        ));
         let name = self.compiler.name();
-        match session.next_reply(STARTING_TIME)? {
-            Ok(reply) if reply == "ready" => Ok(session),
-            Err(Observation::Died(how)) => {
-                bail!("{name} cannot load callcheck's driver: {how}")
-            }
-            _ => bail!("{name} does not answer after loading callcheck's driver"),
+        match server.next_reply(STARTING_TIME)? {
+            Ok(reply) if reply == "ready" => Ok(server),
+            Err(Observation::Died(how)) => bail!("{name} cannot load callcheck's server: {how}"),
+            _ => bail!("{name} does not answer after loading callcheck's server"),
         }
     }
+}
 
-    fn source(&self) -> String {
-        pathname(self.folder.path(), "driver")
-    }
+/// `text` as a Lisp reads it back.
+pub(super) fn lisp_string(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 /// A form for the pathname of a Lisp file. Its parts are given one by one, since a namestring gives
 /// `*` and `[` a meaning.
 pub(super) fn pathname(folder: &Path, name: &str) -> String {
-    let quoted = folder.iter().skip(1).map(|part| {
-        format!(" \"{}\"", part.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
-    });
+    let quoted =
+        folder.iter().skip(1).map(|part| format!(" {}", lisp_string(&part.to_string_lossy())));
     let directory: String = quoted.collect();
     format!("(make-pathname :directory '(:absolute{directory}) :name \"{name}\" :type \"lisp\")")
 }
 
-impl Session {
-    /// Queues cases, so that the Lisp need not wait between them.
-    pub fn send(&self, cases: &[FormCase], effort: Effort) {
-        let mut text = String::new();
-        for case in cases {
-            write_request(case, effort, &mut text).expect("strings take any text");
-        }
-        self.process.send(text);
+impl Server {
+    pub fn send(&self, requests: String) {
+        self.process.send(requests);
+    }
+
+    /// Sends all the cases at once, so that the Lisp need not wait between them.
+    pub fn queue(&self, cases: &[FormCase], effort: Effort) {
+        self.send(
+            cases.iter().map(|case| format!("(:run {})\n", effort.arguments(case))).collect(),
+        );
     }
 
     /// Waits for what comes of `case`, which must be the oldest that is unanswered.
-    pub fn receive(&mut self, case: &FormCase, effort: Effort) -> Result<Observation> {
+    pub fn observation(&mut self, case: &FormCase, effort: Effort) -> Result<Observation> {
         Ok(self.next_reply(effort.time_for(case))?.map_or_else(|ending| ending, |it| parse(&it)))
     }
 
-    /// The next marked line, or how the Lisp ended without one.
-    fn next_reply(&mut self, patience: Duration) -> Result<Result<String, Observation>> {
+    /// The next reply, or how the Lisp ended without one.
+    pub fn next_reply(&mut self, patience: Duration) -> Result<Result<String, Observation>> {
         let mut complaint = None;
         for _ in 0..MOST_STRAY_LINES {
             match self.process.next_event(patience)? {
-                Event::Line(line) => match line.split_once(MARK) {
+                Event::Line(line) => match line.split_once(PREFIX) {
                     Some((_, reply)) => return Ok(Ok(reply.to_owned())),
                     None => complaint = complaint.or_else(|| as_complaint(&line)),
                 },
@@ -156,14 +172,26 @@ impl Session {
 impl Effort {
     /// For new cases, where a miss or a false suspicion costs little.
     pub const SCREEN: Self = Self { signals: 160, patience: Duration::from_millis(100) };
-    /// For a new case that has run out of time.
-    pub const SECOND_LOOK: Self = Self { patience: Duration::from_millis(700), ..Self::SCREEN };
     /// For the many candidates of a minimisation.
     pub const SHRINK: Self = Self { signals: 250, patience: Duration::from_millis(100) };
-    /// For a case that needs a verdict. Only its reproducer can convict it.
-    pub const SUSPECT: Self = Self { signals: 8_000, patience: Duration::from_millis(100) };
+    /// For a case that the user has given.
+    pub const CHECK: Self = Self { signals: 8_000, patience: Duration::from_millis(100) };
+    /// For a case under a switch. Many switches make the compiler loop.
+    pub const SWITCHED: Self = Self { signals: 1_500, patience: Duration::from_millis(40) };
     /// For a reproducer.
     pub const CONFIRM: Self = Self { signals: 20_000, patience: Duration::from_secs(4) };
+
+    /// The same for a case that has run out of time once.
+    pub fn patient(self) -> Self {
+        Self { patience: Duration::from_millis(700), ..self }
+    }
+
+    /// The end of a request for `case`.
+    pub fn arguments(self, case: &FormCase) -> String {
+        let signals = if case.interrupted { self.signals } else { 0 };
+        let parts = case.form.parts_under(case.policy).map(|part| format!(" {part}"));
+        format!("{signals}{}", String::from_iter(parts))
+    }
 
     /// The CPU time after which a Lisp has hung on `case`.
     pub fn time_for(self, case: &FormCase) -> Duration {
@@ -171,12 +199,6 @@ impl Effort {
         let signals = if case.interrupted { self.signals } else { 0 };
         self.patience * (100 + parts) / 100 + Duration::from_millis(1) * signals
     }
-}
-
-fn write_request(case: &FormCase, effort: Effort, text: &mut String) -> std::fmt::Result {
-    write!(text, "({}", if case.interrupted { effort.signals } else { 0 })?;
-    case.form.parts_under(case.policy).try_for_each(|part| write!(text, " {part}"))?;
-    writeln!(text, ")")
 }
 
 fn parse(reply: &str) -> Observation {
@@ -191,7 +213,7 @@ fn parse(reply: &str) -> Observation {
             place: place.to_ascii_lowercase(),
             message: one_line(message),
         },
-        _ => Observation::Unprintable,
+        _ => Observation::Garbled("returns a wild pointer".into()),
     }
 }
 
@@ -202,13 +224,8 @@ impl Observation {
         match self {
             Self::Returned(outcome) => outcome.values.contains('#') || outcome.notes.contains('#'),
             Self::Signalled(_) | Self::CompilerError { .. } => false,
-            Self::Unprintable | Self::Died(_) | Self::Hung => true,
+            Self::Garbled(_) | Self::Died(_) | Self::Hung => true,
         }
-    }
-
-    /// Whether the Lisp never answered.
-    pub fn is_fatal(&self) -> bool {
-        matches!(self, Self::Died(_) | Self::Hung)
     }
 }
 

@@ -1,11 +1,12 @@
-;;; Reads requests from standard input, and answers each on one marked line. session.rs has the
+;;; Reads requests from standard input, and answers each on one marked line. server.rs has the
 ;;; protocol.
 
 (defvar *case-package* (make-package "CASE" :use nil))
 (defvar *compiled* (make-hash-table :test #'equal))
+(defvar *replies* *standard-output* "Standard output is silenced while the compiler runs.")
 
 (defun reply (word &rest fields)
-  (let ((stream *standard-output*))
+  (let ((stream *replies*))
     (write-string (with-output-to-string (line)
                     (write-string "=callcheck " line)
                     (write-string word line)
@@ -44,34 +45,40 @@
 
 (defun compile-quietly (lambda)
   (let ((*error-output* (make-broadcast-stream))
-        (output *standard-output*)
         (*standard-output* (make-broadcast-stream)))
-    (handler-bind (((or warning #+sbcl sb-ext:compiler-note) #'muffle-warning)
-                   (serious-condition (lambda (condition)
-                                        (let ((*standard-output* output))
-                                          (refuse-to-compile condition)))))
+    (handler-bind (((or warning #+sbcl sb-ext:compiler-note) #'muffle-warning))
       (values (compile nil lambda)))))
 
-(defun prepare (part keep)
-  "The object for the outer lambda or one of its arguments. To KEEP a function is to reuse it."
+(defun compile-once (lambda)
+  "Cases that run under signals share their functions."
+  (let ((key (show lambda)))
+    (or (gethash key *compiled*)
+        (setf (gethash key *compiled*) (compile-quietly lambda)))))
+
+(defun prepare (part compile)
+  "The object for the outer lambda or one of its arguments."
   (cond ((atom part) part)
         ((eq (first part) 'quote) (second part))
         ((eq (first part) 'function) (fdefinition (second part)))
-        ((not keep) (compile-quietly part))
-        (t (let ((key (show part)))
-             (or (gethash key *compiled*)
-                 (setf (gethash key *compiled*) (compile-quietly part)))))))
+        (t (funcall compile part))))
 
-(defun answer (signals &rest parts)
-  (let* ((call (mapcar (lambda (part) (prepare part (plusp signals))) parts))
-         (observed (handler-case (if (plusp signals)
-                                     (apply #'observe-under-signals signals call)
-                                     (apply #'observe-on-soiled-stack call))
+(defun observe-call (signals call)
+  (if (plusp signals)
+      (apply #'observe-under-signals signals call)
+      (apply #'observe-on-soiled-stack call)))
+
+(defun run (signals &rest parts)
+  (let* ((compile (if (plusp signals) #'compile-once #'compile-quietly))
+         (call (handler-bind ((serious-condition #'refuse-to-compile))
+                 (mapcar (lambda (part) (prepare part compile)) parts)))
+         (observed (handler-case (observe-call signals call)
                      (serious-condition (condition)
                        (reply "error" (symbol-name (type-of condition)))
                        (throw 'answered nil)))))
     (handler-case (reply "outcome" (show (first observed)) (show (second observed)))
       (serious-condition () (reply "unprintable")))))
+
+(defvar *operations* (list :run #'run) "The function for each kind of request.")
 
 (defun serve (vocabulary)
   "A case is read into a package that has only VOCABULARY, so it can name nothing else."
@@ -84,4 +91,4 @@
     (reply "ready")
     (loop for request = (let ((*package* *case-package*)) (read *standard-input* nil))
           while request
-          do (catch 'answered (apply #'answer request)))))
+          do (catch 'answered (apply (getf *operations* (first request)) (rest request))))))

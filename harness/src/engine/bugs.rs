@@ -1,0 +1,141 @@
+//! The bugs that are known on one subject, and the evidence by which a failure is one of them.
+//!
+//! A failure must have the bug's symptom. That alone only makes it look like the bug, so one of these
+//! must hold too:
+//!
+//! 1. The subject is machine code, where a symptom names the instruction at fault.
+//! 2. The case is the bug's own, or minimises to it.
+//! 3. The case has the features that the bug needs, and each of the bug's cures cures it too.
+
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::archive::Evidence;
+use crate::report::Entry;
+use crate::subject::{Case, Features, Runner};
+use crate::verdict::Failing;
+
+/// A marked case, or a finding of this run.
+pub(super) struct Bug<C> {
+    case: C,
+    symptom: String,
+    evidence: Evidence,
+    /// Where the report counts the cases that it explains.
+    pub entry: Entry,
+    /// Whether the cures work on this subject. A file may record those of another.
+    cures_hold: OnceLock<bool>,
+    /// How long explaining its failures has taken.
+    cost: Mutex<Duration>,
+}
+
+impl<C: Case> Bug<C> {
+    pub fn new(failing: &Failing<C>, evidence: Evidence, entry: Entry) -> Self {
+        let (case, symptom) = (failing.case.clone(), failing.failure.symptom.clone());
+        Self { case, symptom, evidence, entry, cures_hold: OnceLock::new(), cost: Mutex::default() }
+    }
+
+    pub fn charge(&self, time: Duration) {
+        *self.cost.lock().unwrap() += time;
+    }
+
+    /// Whether rule 3 is worth trying.
+    fn may_explain(&self, failing: &Failing<C>, features: &Features) -> bool {
+        self.symptom == failing.failure.symptom
+            && !self.evidence.cures.is_empty()
+            && self.evidence.features.is_subset(features)
+            && self.cures_hold.get() != Some(&false)
+    }
+
+    /// The trials of each cure on `case` and, the first time, on the bug's own case.
+    fn trials<'a>(&'a self, case: &'a C) -> Vec<(&'a C, &'a str)> {
+        self.evidence.cures.iter().map(|cure| (case, cure.as_str())).collect()
+    }
+}
+
+/// What all the jobs know.
+pub(super) struct Bugs<C>(RwLock<Vec<Arc<Bug<C>>>>);
+
+impl<C: Case> Bugs<C> {
+    pub fn new(marked: Vec<Bug<C>>) -> Self {
+        Self(RwLock::new(marked.into_iter().map(Arc::new).collect()))
+    }
+
+    pub fn add(&self, bug: Bug<C>) {
+        self.0.write().unwrap().push(Arc::new(bug));
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.read().unwrap().len()
+    }
+
+    /// The features that each bug needs whose failures have taken `time` or more to explain.
+    pub fn needs_of_those_costing(&self, time: Duration) -> Vec<Features> {
+        let bugs = self.0.read().unwrap();
+        let costly = bugs.iter().filter(|bug| *bug.cost.lock().unwrap() >= time);
+        costly.map(|bug| bug.evidence.features.clone()).filter(|it| !it.is_empty()).collect()
+    }
+
+    /// The bug that `failing` is by rule 1 or 2, which need no run.
+    pub fn recognise(&self, failing: &Failing<C>) -> Option<Arc<Bug<C>>> {
+        let is_it = |bug: &&Arc<Bug<C>>| {
+            bug.symptom == failing.failure.symptom
+                && (C::IS_MACHINE_LEVEL || bug.case == failing.case)
+        };
+        self.0.read().unwrap().iter().find(is_it).cloned()
+    }
+
+    /// The bug that each of `failures` is, by any rule. The first `skipped` bugs have been tried.
+    pub fn explain(
+        &self,
+        runner: &mut dyn Runner<C>,
+        failures: &[&Failing<C>],
+        skipped: usize,
+    ) -> Result<Vec<Option<Arc<Bug<C>>>>> {
+        let bugs = self.0.read().unwrap()[skipped..].to_vec();
+        let mut found = Vec::from_iter(failures.iter().map(|it| self.recognise(it)));
+        let mut suspects = Vec::from_iter(failures.iter().map(|failing| {
+            let features = failing.case.features();
+            Vec::from_iter(bugs.iter().filter(|bug| bug.may_explain(failing, &features)))
+        }));
+        // The suspect that has been right most often is tried first, and so lies last.
+        suspects.iter_mut().for_each(|it| it.sort_by_cached_key(|bug| *bug.cost.lock().unwrap()));
+        loop {
+            let open = (0..failures.len()).filter(|&at| found[at].is_none());
+            let round = Vec::from_iter(open.filter_map(|at| Some((at, suspects[at].pop()?))));
+            if round.is_empty() {
+                return Ok(found);
+            }
+            let started = Instant::now();
+            let pairs = Vec::from_iter(round.iter().map(|&(at, bug)| (&**bug, &failures[at].case)));
+            let cured = are_cured(runner, &pairs)?;
+            for (&(at, bug), _) in round.iter().zip(cured).filter(|&(_, cured)| cured) {
+                bug.charge(started.elapsed() / round.len() as u32);
+                found[at] = Some(bug.clone());
+            }
+        }
+    }
+}
+
+/// For each bug and case, whether all of the bug's cures cure both that case and the bug's own.
+/// The trials go to the runner together, since a GHC takes long to start.
+fn are_cured<C: Case>(runner: &mut dyn Runner<C>, pairs: &[(&Bug<C>, &C)]) -> Result<Vec<bool>> {
+    let mut unverified = Vec::from_iter(pairs.iter().map(|&(bug, _)| (bug, &bug.case)));
+    unverified.retain(|(bug, _)| bug.cures_hold.get().is_none());
+    unverified.sort_by_key(|&(bug, _)| std::ptr::from_ref(bug));
+    unverified.dedup_by_key(|&mut (bug, _)| std::ptr::from_ref(bug));
+    let groups = Vec::from_iter(unverified.iter().chain(pairs).map(|(bug, case)| bug.trials(case)));
+    let mut passes = runner.passes_under(&groups.concat())?.into_iter();
+    crate::stop::check()?;
+    let mut cured =
+        groups.iter().map(|it| passes.by_ref().take(it.len()).fold(true, |all, it| all & it));
+    for ((bug, _), holds) in unverified.iter().zip(cured.by_ref()) {
+        bug.cures_hold.set(holds).ok();
+    }
+    Ok(pairs
+        .iter()
+        .zip(cured)
+        .map(|((bug, _), it)| it && bug.cures_hold.get() == Some(&true))
+        .collect())
+}

@@ -1,0 +1,57 @@
+//! GHC's switches: its own options, and leaving one feature out of the program.
+
+use callcheck_model::haskell::{Features, Mode, Program, Side};
+
+/// Each turns off one part of `-O`, in the order in which the parts run.
+const OPTIMISATIONS: [&str; 14] = [
+    "-fno-unbox-small-strict-fields",
+    "-fno-enable-rewrite-rules",
+    "-fno-do-lambda-eta-expansion",
+    "-fno-case-merge",
+    "-fno-full-laziness",
+    "-fno-float-in",
+    "-fno-cse",
+    "-fno-cpr-anal",
+    "-fno-worker-wrapper",
+    "-fno-strictness",
+    "-fno-stg-cse",
+    "-fno-cmm-sink",
+    "-fomit-interface-pragmas",
+    "-fignore-interface-pragmas",
+];
+/// Larger stack chunks, and a nursery that seldom fills.
+const RUNTIME_OPTIONS: [&str; 2] = ["-kc256k", "-A256m"];
+const RUNTIME: &str = "+RTS ";
+pub(super) const OBJECT_CODE: &str = "object code for bytecode";
+const WITHOUT: &str = "without ";
+
+/// Those that bear on `program`, from the narrowest to the broadest.
+pub(super) fn bearing_on(program: &Program) -> Vec<String> {
+    let features = Features::of(program);
+    let switches = (OPTIMISATIONS.into_iter().map(String::from))
+        .chain(RUNTIME_OPTIONS.map(|option| format!("{RUNTIME}{option}")))
+        .chain(features.iter().map(|feature| format!("{WITHOUT}{feature}")))
+        .chain([OBJECT_CODE.into()]);
+    switches.filter(|switch| apply(switch, program).is_some()).collect()
+}
+
+/// The program to run, and any option for the runtime, unless `switch` has no bearing on `program`.
+pub(super) fn apply(switch: &str, program: &Program) -> Option<(Program, Option<&'static str>)> {
+    let Mode { optimised, native_optimised, .. } = program.mode;
+    let switched = if let Some(option) = switch.strip_prefix(RUNTIME) {
+        return Some((
+            program.clone(),
+            Some(RUNTIME_OPTIONS.into_iter().find(|it| *it == option)?),
+        ));
+    } else if let Some(name) = switch.strip_prefix(WITHOUT) {
+        program.without(Features::of(program).iter().find(|it| it.to_string() == name)?)?
+    } else if switch == OBJECT_CODE && program.has_bytecode() {
+        let mode = Mode { native_optimised: optimised || native_optimised, ..Mode::default() };
+        Program { mode, ..program.all_on(Side::Native) }
+    } else {
+        let option = OPTIMISATIONS.into_iter().find(|it| *it == switch)?;
+        (optimised || native_optimised)
+            .then(|| Program { mode: Mode { option, ..program.mode }, ..program.clone() })?
+    };
+    switched.validate().is_ok().then_some((switched, None))
+}

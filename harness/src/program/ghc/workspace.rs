@@ -1,0 +1,191 @@
+//! Runs programs in batches, so that each gets an outcome whatever the others do.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use callcheck_model::ghci::Limit;
+use callcheck_model::haskell::Program;
+use callcheck_model::haskell::source::{Project, Stage, share_a_run};
+use tempfile::TempDir;
+
+use super::outcome::{Outcome, Transcript, stage_of};
+use super::toolchain::{Conditions, Toolchain};
+use crate::program::scratch::scratch_folder;
+use crate::stop;
+
+/// One job's use of a GHC. A deadline leaves the outcomes so far standing.
+pub struct Workspace<'a> {
+    toolchain: &'a Toolchain,
+    /// Holds the compiled support modules, from the first batch on.
+    folder: Option<TempDir>,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(toolchain: &'a Toolchain) -> Self {
+        Self { toolchain, folder: None }
+    }
+
+    /// Runs each program as its reproducer would be run.
+    pub fn run_each_alone(&mut self, programs: &[&Program]) -> Result<Vec<Option<Outcome>>> {
+        let run_alone = |program: &&Program| {
+            let project = Project::standalone(program, self.toolchain.dialect);
+            let transcript = self.toolchain.run(&project, scratch_folder()?.path(), None)?;
+            stop::check().map(|()| Some(transcript.outcome(&project.proofs)))
+        };
+        programs.iter().map(run_alone).collect()
+    }
+
+    /// The heading of the first complaint of a lint that the program's mode turns on.
+    pub fn lint(&mut self, program: &Program) -> Result<Option<String>> {
+        let project = Project::screening(&[program], self.toolchain.dialect, Stage::Compile);
+        let lines = self.run_beside_support(&project, Conditions::default())?.lines;
+        let is_heading = |line: &&String| line.to_lowercase().contains("lint error");
+        Ok(lines.iter().find(is_heading).map(|line| line.trim_matches(['*', ' ']).to_owned()))
+    }
+
+    /// Runs nothing, and gives an outcome only to the programs that fail on the way to `stage`.
+    pub fn compile_each(
+        &mut self,
+        programs: &[&Program],
+        stage: Stage,
+    ) -> Result<Vec<Option<Outcome>>> {
+        let mut work = Work::new(programs, Conditions::default());
+        self.weed_out(&mut work, &Vec::from_iter(0..programs.len()), stage)?;
+        Ok(work.outcomes)
+    }
+
+    /// Gives every program an outcome, as far as time and `conditions` allow.
+    pub fn run_together(
+        &mut self,
+        programs: &[&Program],
+        conditions: Conditions,
+    ) -> Result<Vec<Option<Outcome>>> {
+        let mut work = Work::new(programs, conditions);
+        let mut order: Vec<_> = (0..programs.len()).collect();
+        order.sort_by_key(|&at| programs[at].mode);
+
+        // These are expected not to compile, and would take the others with them.
+        let version = self.toolchain.version();
+        let is_doomed = |&at: &usize| {
+            programs[at].limit(version).is_some_and(|limit| limit != Limit::VectorInRegister)
+        };
+        stop::by(None, || {
+            let doomed = Vec::from_iter(order.iter().copied().filter(is_doomed));
+            self.weed_out(&mut work, &doomed, Stage::Compile)?;
+            let mut shares =
+                order.chunk_by(|&one, &next| share_a_run(programs[one], programs[next]));
+            shares.try_for_each(|share| self.resolve(&mut work, share, None))
+        })?;
+        Ok(work.outcomes)
+    }
+
+    /// Gives an outcome to each program of `share` that has none. Those that fail on the way to
+    /// `weeded` have one already.
+    fn resolve(&mut self, work: &mut Work, share: &[usize], weeded: Option<Stage>) -> Result<()> {
+        let share = work.unresolved(share);
+        if share.is_empty() {
+            return Ok(());
+        }
+        let project = Project::batch(&work.select(&share), self.toolchain.dialect);
+        let transcript = self.run_beside_support(&project, work.conditions)?;
+        let has_progressed = work.record(&share, transcript.outcomes(&project.proofs));
+        if transcript.is_cut_short {
+            return stop::check();
+        }
+        if has_progressed {
+            return self.resolve(work, &share, weeded);
+        }
+        if let [only] = share[..] {
+            work.outcomes[only] = Some(transcript.outcome(&project.proofs));
+            return Ok(());
+        }
+        let stage = stage_of(&transcript.lines.concat());
+        if Some(stage) > weeded && self.weed_out(work, &share, stage)? {
+            return self.resolve(work, &share, Some(stage));
+        }
+        // GHC died, or fails only when it is asked to run the programs.
+        let (first, second) = share.split_at(share.len() / 2);
+        self.resolve(work, first, weeded.max(Some(stage)))?;
+        self.resolve(work, second, weeded.max(Some(stage)))
+    }
+
+    /// Finds the programs of `share` that fail on the way to `stage`, and says whether any do.
+    fn weed_out(&mut self, work: &mut Work, share: &[usize], stage: Stage) -> Result<bool> {
+        if share.is_empty() {
+            return Ok(false);
+        }
+        let programs = work.programs;
+        let alike: Vec<_> =
+            share.chunk_by(|&one, &next| programs[one].compiles_like(programs[next])).collect();
+        let firsts: Vec<_> = alike.iter().map(|run| programs[run[0]]).collect();
+        let project = Project::screening(&firsts, self.toolchain.dialect, stage);
+        let mut refusals = self.run_beside_support(&project, Conditions::default())?.refusals();
+        stop::check()?;
+        refusals.retain(|position, _| *position < alike.len());
+        for (position, outcome) in &refusals {
+            alike[*position].iter().for_each(|&at| work.outcomes[at] = Some(outcome.clone()));
+        }
+        Ok(!refusals.is_empty())
+    }
+
+    fn run_beside_support(
+        &mut self,
+        project: &Project,
+        conditions: Conditions,
+    ) -> Result<Transcript> {
+        let support = Project::support();
+        let folder = match &mut self.folder {
+            Some(folder) => folder.path(),
+            empty => empty.insert(self.toolchain.compile_support(&support)?).path(),
+        };
+        let is_support = |path: &Path| {
+            support.files.iter().any(|(name, _)| Path::new(name).file_stem() == path.file_stem())
+        };
+        for entry in fs::read_dir(folder)? {
+            let path = entry?.path();
+            if path.is_dir() {
+                fs::remove_dir_all(path)?;
+            } else if !is_support(&path) {
+                fs::remove_file(path)?;
+            }
+        }
+        self.toolchain.run(project, folder, Some(conditions))
+    }
+}
+
+/// Programs, and the outcomes so far. A *share* is a list of positions in both.
+struct Work<'a> {
+    programs: &'a [&'a Program],
+    outcomes: Vec<Option<Outcome>>,
+    conditions: Conditions,
+}
+
+impl<'a> Work<'a> {
+    fn new(programs: &'a [&'a Program], conditions: Conditions) -> Self {
+        Self { programs, outcomes: vec![None; programs.len()], conditions }
+    }
+
+    fn unresolved(&self, share: &[usize]) -> Vec<usize> {
+        share.iter().copied().filter(|&at| self.outcomes[at].is_none()).collect()
+    }
+
+    fn select(&self, share: &[usize]) -> Vec<&Program> {
+        share.iter().map(|&at| self.programs[at]).collect()
+    }
+
+    /// Takes outcomes by position in `share`, and says whether there were any.
+    fn record(
+        &mut self,
+        share: &[usize],
+        found: impl IntoIterator<Item = (usize, Outcome)>,
+    ) -> bool {
+        let mut any = false;
+        for (position, outcome) in found {
+            if let Some(&at) = share.get(position) {
+                (self.outcomes[at], any) = (Some(outcome), true);
+            }
+        }
+        any
+    }
+}

@@ -1,0 +1,124 @@
+//! A Lisp's switches: each function of its compiler made to return `nil`, and each standard function
+//! declared `notinline`. `switches.lisp` applies them, so no list of a compiler's passes is kept.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use callcheck_model::choices::Choices;
+
+use super::case::FormCase;
+use super::server::{CompiledServer, Effort, Server, lisp_string};
+
+const SAMPLE_SIZE: usize = 24;
+/// For the whole of one request. The Lisp limits the trial itself.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The switch that changes nothing.
+const NONE: &str = "";
+
+/// Ordinary forms that pass. A switch that bears on few of them is narrow, and one that breaks any is
+/// harmful.
+#[derive(Default)]
+pub(super) struct Sample {
+    /// Each form, with the switches that bear on it.
+    forms: OnceLock<Vec<(FormCase, Vec<String>)>>,
+    is_harmless: Mutex<HashMap<String, bool>>,
+}
+
+/// A Lisp of its own for trials of switches, since they slow the compiler down for good.
+pub(super) struct Switchboard<'a> {
+    compiled: &'a CompiledServer,
+    sample: &'a Sample,
+    server: Option<Server>,
+}
+
+impl<'a> Switchboard<'a> {
+    pub fn new(compiled: &'a CompiledServer, sample: &'a Sample) -> Self {
+        Self { compiled, sample, server: None }
+    }
+
+    /// Those that bear on `case`: first the rarest in the sample, and among equals the most deeply
+    /// nested function.
+    pub fn switches(&mut self, case: &FormCase) -> Result<Vec<String>> {
+        let (mut switches, sample) = (self.bearing_on(case)?, self.sample()?);
+        switches.sort_by_cached_key(|it| sample.iter().filter(|(_, own)| own.contains(it)).count());
+        Ok(switches)
+    }
+
+    pub fn passes_under(&mut self, trials: &[(&FormCase, &str)]) -> Result<Vec<bool>> {
+        let requests = trials.iter().map(|(case, switch)| {
+            let expected = case.form.outcome();
+            let expected = lisp_string(&format!("({} {})", expected.values, expected.notes));
+            request(case, &format!(":try {} {expected}", lisp_string(switch)))
+        });
+        Ok(self.ask(requests.collect())?.iter().map(|replies| *replies == ["passed"]).collect())
+    }
+
+    pub fn is_harmless(&mut self, switch: &str) -> Result<bool> {
+        if let Some(&known) = self.sample.is_harmless.lock().unwrap().get(switch) {
+            return Ok(known);
+        }
+        let mut is_harmless = true;
+        for (form, _) in self.sample()?.iter().filter(|(_, own)| own.iter().any(|it| it == switch))
+        {
+            is_harmless = is_harmless && self.passes_under(&[(form, switch)])? == [true];
+        }
+        self.sample.is_harmless.lock().unwrap().insert(switch.into(), is_harmless);
+        Ok(is_harmless)
+    }
+
+    fn sample(&mut self) -> Result<&'a [(FormCase, Vec<String>)]> {
+        if let Some(forms) = self.sample.forms.get() {
+            return Ok(forms);
+        }
+        let (mut choices, mut forms) = (Choices::random(0), Vec::new());
+        for form in (0..SAMPLE_SIZE).map(|_| FormCase::random(&mut choices)) {
+            if self.passes_under(&[(&form, NONE)])? == [true] {
+                let switches = self.bearing_on(&form)?;
+                forms.push((form, switches));
+            }
+        }
+        Ok(self.sample.forms.get_or_init(|| forms))
+    }
+
+    fn bearing_on(&mut self, case: &FormCase) -> Result<Vec<String>> {
+        let replies = self.ask(vec![request(case, ":trace")])?.remove(0);
+        let parse = |reply: &String| {
+            let (depth, switch) = reply.split_once('\t')?;
+            Some((depth.parse::<u32>().ok()?, switch.to_owned()))
+        };
+        let mut switches = Vec::from_iter(replies.iter().filter_map(parse));
+        switches.sort_by(|one, other| other.cmp(one));
+        Ok(switches.into_iter().map(|(_, switch)| switch).collect())
+    }
+
+    /// The replies to each request, up to the `done` that ends them.
+    fn ask(&mut self, requests: Vec<String>) -> Result<Vec<Vec<String>>> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut server =
+            self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
+        server.send(requests.concat());
+        let mut answers = vec![Vec::new()];
+        while answers.len() <= requests.len() {
+            match server.next_reply(PATIENCE)? {
+                Ok(reply) if reply == "done" => answers.push(Vec::new()),
+                Ok(reply) => answers.last_mut().into_iter().for_each(|it| it.push(reply.clone())),
+                Err(how) => bail!(
+                    "{} failed while it tried switches: {how:?}",
+                    self.compiled.compiler.name()
+                ),
+            }
+        }
+        answers.pop();
+        self.server = Some(server);
+        Ok(answers)
+    }
+}
+
+fn request(case: &FormCase, operation: &str) -> String {
+    let milliseconds = Effort::SWITCHED.time_for(case).as_millis();
+    format!("({operation} {milliseconds} {})\n", Effort::SWITCHED.arguments(case))
+}
