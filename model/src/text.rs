@@ -1,4 +1,9 @@
-//! Values that case files hold as the text that people write.
+//! Helpers for the serde form of cases, which is the text that people write in case files.
+
+/// Keeps defaults out of case files.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// Implements `Serialize` through `Display`, and `Deserialize` through `FromStr`.
 macro_rules! serde_as_text {

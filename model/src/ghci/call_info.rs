@@ -16,7 +16,7 @@ use crate::word::{Word, WordError};
 
 const BITMAP_BITS: u32 = 24;
 
-/// The two generations of the convention.
+/// The two versions of the convention.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Version {

@@ -1,22 +1,16 @@
 //! A machine-level case: frames nested on one stack, and the values that they move.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use super::call_info::{CallInfo, Illegal, Version};
 use super::frame::{Frame, Single};
 use super::layout::{Layout, Limit, Transfer};
+use super::slot::{FIRST_FLOAT_BIT, Slot};
 use super::target::Target;
 use super::types::Type;
 use crate::word::Word;
-
-/// How many registers `call_info` can name on x86_64.
-pub const REGISTERS: usize = 12;
-/// The bit of D1.
-pub(super) const FIRST_FLOAT_BIT: usize = 6;
 
 /// Frames that run one after another. All their waiting frames are on the stack from the start,
 /// and each step inherits the registers and the dead stack that the last one left.
@@ -43,7 +37,7 @@ pub struct Case {
 pub struct Step {
     /// The frame.
     pub frame: Frame,
-    /// Its word. A single-value frame has none, and a signature implies one.
+    /// Its `call_info`. A single-value frame has none, and a signature implies one.
     #[serde(alias = "call_info")]
     pub call_info: Option<CallInfo>,
     /// The type of what it moves. Without one, every bit of an active register counts.
@@ -53,19 +47,10 @@ pub struct Step {
     pub values: BTreeMap<Slot, Word>,
 }
 
-/// A place for a value, on the native side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Slot {
-    /// The register with this bit.
-    Register(usize),
-    /// This word of the spill.
-    Spill(usize),
-}
-
 /// What a step moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cargo {
-    /// The word, or its equivalent for a single value.
+    /// The `call_info`, or for a single value the one that would name its register.
     pub call_info: CallInfo,
     /// The words that really are spilled, which a primcall's word does not say.
     pub spill_words: usize,
@@ -128,8 +113,8 @@ impl Step {
         Self { frame, call_info, signature: None, values: BTreeMap::new() }
     }
 
-    /// The step that moves `signature` as `like` does: the same frame, or the one that goes the
-    /// same way with this number of values.
+    /// The step that moves `signature` in the same direction as `like`. Its frame suits the number
+    /// of values: `Double#` like `stg_ret_t` gives `stg_ret_d`.
     pub fn typed(like: Frame, signature: Type) -> Self {
         let frame = match (like, Single::carrying(&signature.flatten())) {
             (Frame::Primcall, _) => like,
@@ -222,31 +207,3 @@ impl Cargo {
             .chain((0..self.spill_words).map(Slot::Spill))
     }
 }
-
-impl fmt::Display for Slot {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match *self {
-            Self::Register(bit) => Target::X86_64.cover().nth(bit).ok_or(fmt::Error)?.0.fmt(f),
-            Self::Spill(offset) => write!(f, "spill{offset}"),
-        }
-    }
-}
-
-impl FromStr for Slot {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let name = text.trim().to_ascii_lowercase();
-        let (kind, number) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
-        match (kind, number.parse::<usize>()) {
-            ("r", Ok(number @ 1..=6)) => Ok(Self::Register(number - 1)),
-            ("d" | "f", Ok(number @ 1..=6)) => Ok(Self::Register(number + 5)),
-            ("spill", Ok(offset)) => Ok(Self::Spill(offset)),
-            _ => Err(format!(
-                "unknown place `{text}`; there are R1 to R6, D1 to D6, and spill0 onwards"
-            )),
-        }
-    }
-}
-
-crate::text::serde_as_text!(Slot);

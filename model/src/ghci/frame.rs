@@ -17,8 +17,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::call_info::{CallInfo, Version};
-use super::case::{FIRST_FLOAT_BIT, Slot};
 use super::flatten::Rep;
+use super::slot::{FIRST_FLOAT_BIT, Slot};
 
 /// What a single-value frame carries. The L1 pair is left out: on a 64-bit target it is dead code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

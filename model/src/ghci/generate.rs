@@ -1,8 +1,9 @@
 //! Makes a valid case, which a given subject can run, from any stream of choices.
 
 use super::call_info::CallInfo;
-use super::case::{Case, Slot, Step};
+use super::case::{Case, Step};
 use super::frame::Frame;
+use super::slot::Slot;
 use super::sweep::{BITMAPS, Repertoire};
 use super::types::{Prim, Type, Vector};
 use super::values::AWKWARD;
@@ -54,7 +55,7 @@ impl Repertoire {
     }
 
     fn frame(&self, choices: &mut Choices) -> Frame {
-        // The frames that take a word are where the choices are.
+        // Most cases get a frame that reads a `call_info`, since the others vary little.
         let choice = choices.usize(..256);
         let among =
             if choice < 224 { self.frames().filter(|it| it.single().is_none()).count() } else { 0 };
@@ -84,8 +85,8 @@ impl Repertoire {
         step.validate().is_ok() && self.runs(step.frame, step.cargo().call_info.spill())
     }
 
-    /// Either a new step or the same values carried on, as a primcall's result is received,
-    /// returned and received again.
+    /// Steps, each either new or carrying the last one's values back the other way, as when a
+    /// primcall's result is received, returned and received again.
     fn sequence(&self, choices: &mut Choices) -> Vec<Step> {
         let mut steps = vec![self.typed_step(choices)];
         while steps.len() < MOST_STEPS && choices.another(USUAL_STEPS) {

@@ -13,7 +13,7 @@
 //! | `target` | Which registers there are, and their order in `allArgRegsCover` |
 //! | `call_info` | How the word is encoded, and which words are legal |
 //! | `types`, `flatten`, `layout` | How a Haskell type becomes registers, a spill and a word |
-//! | `frame` | What each frame has on the stack before and after |
+//! | `slot`, `frame` | What each frame has on the stack before and after |
 //! | `state`, `scene`, `stack` | The x86_64 machine as a frame finds it |
 //! | `oracle` | What must hold afterwards, and what is left free |
 //! | `case`, `sweep`, `generate`, `shrink` | The cases that are put to a subject |
@@ -28,6 +28,7 @@ mod oracle;
 mod parse;
 mod scene;
 mod shrink;
+mod slot;
 mod stack;
 mod state;
 mod sweep;
@@ -36,14 +37,15 @@ mod types;
 mod values;
 
 pub use call_info::{CallInfo, Illegal, Version};
-pub use case::{Cargo, Case, Invalid, REGISTERS, Slot, Step};
+pub use case::{Cargo, Case, Invalid, Step};
 pub use flatten::{Rep, payload_slots, slots_used};
 pub use frame::{Exit, Frame, Role, Routine, Single};
 pub use generate::{Shape, signature};
 pub use layout::{Layout, Limit, Location, Placed, Transfer, emittable_tuples};
 pub use oracle::{Requirement, Rule};
-pub use parse::{Signature, TypeError};
+pub use parse::{FunctionType, TypeError};
 pub use scene::{Geometry, Scene};
+pub use slot::{REGISTERS, Slot};
 pub use state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
 pub use sweep::{BITMAPS, Batch, BatchKind, Repertoire};
 pub use target::{Bank, StgRegister, Target};

@@ -27,9 +27,9 @@
 use std::ops::Range;
 
 use super::call_info::CallInfo;
-use super::case::FIRST_FLOAT_BIT;
 use super::frame::{Role, Routine};
 use super::scene::{Geometry, Scene, header_word};
+use super::slot::FIRST_FLOAT_BIT;
 use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, R1_TO_R6, State};
 
 const DIRECTION_FLAG: u64 = 1 << 10;
@@ -124,7 +124,8 @@ impl Requirement {
 }
 
 impl Geometry {
-    /// That the value in `word` or in `register`, which has this `bit`, ends in the other.
+    /// Requires a push to copy `register` to the stack `word`, and a pop to copy it back. `bit` is
+    /// the register's bit in `call_info`.
     #[inline(always)]
     fn pairing(&self, word: usize, bit: usize, register: Place, before: &State) -> Requirement {
         let (word, mask) = (Place::Stack(word), self.cargo.mask(bit));
@@ -177,7 +178,7 @@ impl Scene {
         wrong_bits == 0 && after.stack[self.live_words()] == self.before().stack[self.live_words()]
     }
 
-    /// The broken requirement that explains the most.
+    /// A broken requirement of the earliest [`Rule`] that is broken.
     pub fn violation(&self, after: &State) -> Option<Requirement> {
         let is_intact = after.stack[self.live_words()] == self.before().stack[self.live_words()];
         let mut first =

@@ -2,7 +2,7 @@
 //!
 //! Only representations matter here, so every lifted type (`Maybe a`, `[Int]`, `a -> b`) reads as
 //! [`Prim::Lifted`]. A text in which that would hide an unboxed part is refused, since it is either
-//! a slip, like `(Int#, Double#)`, or a function, which [`Signature`] reads.
+//! a slip, like `(Int#, Double#)`, or a function, which [`FunctionType`] reads.
 
 use std::str::FromStr;
 
@@ -59,14 +59,14 @@ pub struct TypeError {
 
 /// The type of a function, or of a value if there are no arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Signature {
+pub struct FunctionType {
     /// What it takes, in order.
     pub arguments: Vec<Type>,
     /// What it returns once it has them all.
     pub result: Type,
 }
 
-impl Signature {
+impl FunctionType {
     fn of_value(result: Type) -> Self {
         Self { arguments: Vec::new(), result }
     }
@@ -77,7 +77,7 @@ impl Signature {
     }
 }
 
-impl FromStr for Signature {
+impl FromStr for FunctionType {
     type Err = TypeError;
 
     fn from_str(text: &str) -> Result<Self, TypeError> {
@@ -95,7 +95,7 @@ impl FromStr for Type {
     type Err = TypeError;
 
     fn from_str(text: &str) -> Result<Self, TypeError> {
-        let Signature { arguments, result } = text.parse()?;
+        let FunctionType { arguments, result } = text.parse()?;
         if arguments.is_empty() || arguments.iter().chain([&result]).all(|it| *it == LIFTED) {
             return Ok(result);
         }
@@ -113,7 +113,7 @@ struct Reader<'a> {
     depth: usize,
 }
 
-type Parsed<T = Signature> = Result<T, TypeError>;
+type Parsed<T = FunctionType> = Result<T, TypeError>;
 const LIFTED: Type = Type::Prim(Prim::Lifted);
 
 impl<'a> Reader<'a> {
@@ -129,7 +129,7 @@ impl<'a> Reader<'a> {
             last = self.application()?;
         }
         arguments.append(&mut last.arguments);
-        Ok(Signature { arguments, result: last.result })
+        Ok(FunctionType { arguments, result: last.result })
     }
 
     fn application(&mut self) -> Parsed {
@@ -140,7 +140,9 @@ impl<'a> Reader<'a> {
         loop {
             self.skip_space();
             let start = self.rest;
-            let Some(argument) = self.atom()?.map(Signature::into_value) else { return Ok(head) };
+            let Some(argument) = self.atom()?.map(FunctionType::into_value) else {
+                return Ok(head);
+            };
             if !name.is_some_and(|name| can_take(name, &argument)) {
                 let text = start[..start.len() - self.rest.len()].trim_end();
                 self.rest = start;
@@ -155,17 +157,17 @@ impl<'a> Reader<'a> {
     }
 
     /// A name, or a type in brackets, if one comes next.
-    fn atom(&mut self) -> Parsed<Option<Signature>> {
+    fn atom(&mut self) -> Parsed<Option<FunctionType>> {
         let start = self.rest;
         let Some(name) = self.name() else { return self.bracketed() };
         let Some(prim) = prim_named(name) else {
             self.rest = start;
             return Err(self.error(format!("`{name}` is not a primitive type")));
         };
-        Ok(Some(Signature::of_value(Type::Prim(prim))))
+        Ok(Some(FunctionType::of_value(Type::Prim(prim))))
     }
 
-    fn bracketed(&mut self) -> Parsed<Option<Signature>> {
+    fn bracketed(&mut self) -> Parsed<Option<FunctionType>> {
         if self.depth == DEEPEST_NESTING && self.rest.starts_with(['(', '[']) {
             return Err(self.error(format!("types nest at most {DEEPEST_NESTING} deep")));
         }
@@ -174,7 +176,9 @@ impl<'a> Reader<'a> {
         let parsed = if self.eat("(#") {
             let (parts, separator) = self.parts(&[",", "|"], "#)")?;
             let whole = if separator == "|" { Type::Sum } else { Type::Tuple };
-            Some(Signature::of_value(whole(parts.into_iter().map(Signature::into_value).collect())))
+            Some(FunctionType::of_value(whole(
+                parts.into_iter().map(FunctionType::into_value).collect(),
+            )))
         } else if self.eat("(") {
             Some(match <[_; 1]>::try_from(self.parts(&[","], ")")?.0) {
                 Ok([only]) => only,
@@ -193,14 +197,15 @@ impl<'a> Reader<'a> {
     /// The boxed `container` that begins at `start`, all of whose `parts` must be lifted.
     fn boxed(
         &mut self,
-        parts: Vec<Signature>,
+        parts: Vec<FunctionType>,
         start: &'a str,
         container: &str,
         hint: &str,
     ) -> Parsed {
-        let Some(unboxed) = parts.into_iter().map(Signature::into_value).find(|it| *it != LIFTED)
+        let Some(unboxed) =
+            parts.into_iter().map(FunctionType::into_value).find(|it| *it != LIFTED)
         else {
-            return Ok(Signature::of_value(LIFTED));
+            return Ok(FunctionType::of_value(LIFTED));
         };
         self.rest = start;
         Err(self.error(format!("a boxed {container} cannot hold the unboxed `{unboxed}`{hint}")))
@@ -211,7 +216,7 @@ impl<'a> Reader<'a> {
         &mut self,
         mut separators: &'static [&'static str],
         close: &str,
-    ) -> Parsed<(Vec<Signature>, &'static str)> {
+    ) -> Parsed<(Vec<FunctionType>, &'static str)> {
         let mut parts = Vec::new();
         if self.eat(close) {
             return Ok((parts, ""));

@@ -1,7 +1,8 @@
 //! Sets the machine up for each step of a case, as the interpreter or native code would have.
 
-use super::case::{Cargo, Case, Slot, Step};
+use super::case::{Cargo, Case, Step};
 use super::frame::{Exit, Frame, Role, Routine};
+use super::slot::Slot;
 use super::stack::Stack;
 use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
 use super::values::tag;

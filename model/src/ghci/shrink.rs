@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::call_info::CallInfo;
-use super::case::{Case, Slot, Step};
+use super::case::{Case, Step};
+use super::slot::Slot;
 use crate::shrink::{lower, with_one_smaller, without_runs};
 use crate::word::Word;
 

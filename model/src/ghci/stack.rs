@@ -9,15 +9,16 @@ use super::state::Environment;
 use super::values::tag;
 
 const TOP: usize = Environment::STACK_WORDS;
-/// The tags before this are those of registers and cells.
+/// Lower numbers are the tags of registers and cells.
 const FIRST_TAG: usize = 64;
 
 pub(super) struct Stack {
     words: Vec<u64>,
     /// Words below this have no tags yet. Most cases need few.
     tagged: usize,
-    /// From here up, the real stack is known to be the same.
+    /// From this index up, the subject's stack is known to equal `words`.
     trusted: usize,
+    /// The indices at which the current case has put something other than a tag.
     changed: Vec<usize>,
 }
 

@@ -1,8 +1,8 @@
 //! The x86_64 machine as a frame sees it.
 
 use super::call_info::Version;
-use super::case::{FIRST_FLOAT_BIT, REGISTERS};
 use super::frame::Routine;
+use super::slot::{FIRST_FLOAT_BIT, REGISTERS};
 
 /// A general register, by its number in the instruction encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +125,7 @@ pub const ARGUMENT_REGISTERS: [Place; REGISTERS] = {
 /// Where things are in one executor, and what kind of runtime the subject is.
 #[derive(Clone, Debug)]
 pub struct Environment {
-    /// The subject's generation.
+    /// The version of the convention that the subject follows.
     pub version: Version,
     /// Whether it keeps cost centre stacks.
     pub profiling: bool,

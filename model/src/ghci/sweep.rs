@@ -8,14 +8,15 @@ use std::ops::{ControlFlow, Range};
 use std::sync::LazyLock;
 
 use super::call_info::{CallInfo, Version};
-use super::case::{Case, REGISTERS, Step};
+use super::case::{Case, Step};
 use super::frame::{Frame, Routine};
 use super::layout::{Layout, Transfer, emittable_tuples};
+use super::slot::REGISTERS;
 use super::target::Target;
 use super::values::AWKWARD;
 use crate::word::Word;
 
-/// How many register sets there are.
+/// How many bitmaps of active registers there are.
 pub const BITMAPS: u32 = 1 << REGISTERS;
 const BITMAPS_PER_BATCH: u32 = 64;
 /// Enough positions for Sp to take every value of its lowest byte.
@@ -29,10 +30,10 @@ static EMITTABLE: LazyLock<Vec<CallInfo>> = LazyLock::new(|| {
     emittable_tuples(Version::Ghc9.last_numbered_frame() as usize).map(word).collect()
 });
 
-/// The frames that a subject has.
+/// The entry points that a subject has.
 #[derive(Clone, Debug)]
 pub struct Repertoire {
-    /// Its generation.
+    /// The version of the convention that it follows.
     pub version: Version,
     routines: [bool; Routine::COUNT],
     /// For each frame, the spill fields up to 255 that it can run.
@@ -214,7 +215,8 @@ fn visit_values(
     ControlFlow::Continue(())
 }
 
-/// Turning the list of patterns past the registers shows each pattern to each, with no two alike.
+/// How many cases it takes to put each awkward value in each slot. Case *n* gives slot *k* the
+/// value at *n* + *k* in the list, so no two slots are alike.
 fn rotations(frame: Frame, word: CallInfo) -> usize {
     if Step::raw(frame, word).cargo().slots().next().is_some() { AWKWARD.len() } else { 1 }
 }

@@ -9,7 +9,8 @@ pub const fn tag(place: usize) -> u64 {
     (place as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// Patterns that survive a copy and not much else. All are different.
+/// Patterns that an exact copy keeps, but that a conversion, a sign extension or a narrow move would
+/// change. All are different.
 #[rustfmt::skip]
 pub const AWKWARD: [u64; 48] = [
     // Sign and width boundaries. The first is also +0.0, and the second the least denormal.

@@ -13,8 +13,9 @@ use crate::choices::Choices;
 use crate::ghci::{Element, Prim, Type, Vector, Version, emittable_tuples};
 
 const DEEPEST_TYPE: usize = 3;
-/// A frame of several chunks gets a chunk of its own at any depth, and is slow to fill.
-const LARGEST_SWEPT: usize = 3 * 4096;
+/// The most stack words of a program that is run across chunk boundaries. A larger frame gets a
+/// chunk of its own at any depth, and is slow to fill.
+const MOST_WORDS_AT_BOUNDARY: usize = 3 * 4096;
 
 type StepMaker = fn(&Mix, &mut Choices) -> Step;
 
@@ -52,10 +53,11 @@ pub struct Mix {
     sums: u8,
     /// Of a hundred programs, how many have a vector.
     vectors: u32,
+    /// The most fields in a tuple.
     widest: u16,
-    /// The most steps, apart from a last call.
+    /// The most steps, not counting a call that is added as the innermost.
     longest: usize,
-    /// Of a hundred programs, how many end in that call.
+    /// Of a hundred programs, how many get such a call.
     last_calls: u32,
 }
 
@@ -92,13 +94,13 @@ impl Mix {
             tuples: choices.pick(&[0, 10, 25]),
             sums: choices.pick(&[0, 0, 15, 40]),
             vectors: if dialect.makes_object_code(mode) { 0 } else { 6 },
-            // Wide types are slow to compile, and one past the limit on spills costs a run of GHC.
+            // Wide types are slow to compile, and a type past the limit on spills makes GHC panic.
             widest: if choices.one_in(16) {
                 100
             } else {
                 choices.pick(&[3, 3, 8, 8, 8, 20, 20, 68])
             },
-            // A short way lets the optimiser see the source from the other end.
+            // With few steps, the optimiser can see from the consumer through to the source.
             longest: choices.pick(&[1, 2, 5, 5]),
             last_calls: choices.pick(&[20, 70]),
         }
@@ -113,7 +115,7 @@ impl Mix {
         }
         let is_wanted = |weather: &Weather| match weather {
             Weather::MajorCollection => choices.bool(),
-            Weather::ChunkBoundary => program.stack_words() <= LARGEST_SWEPT,
+            Weather::ChunkBoundary => program.stack_words() <= MOST_WORDS_AT_BOUNDARY,
             _ => true,
         };
         let weathers = Weather::ROUGH.into_iter().filter(is_wanted);

@@ -36,8 +36,3 @@ pub use step::{
 };
 pub use survey::survey;
 pub use value::{Leaf, Slot, Value};
-
-/// Keeps defaults out of case files.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
 use super::step::{Side, Step};
-use super::value::Value;
+use super::value::{Style, Value};
 use crate::ghci::{Layout, Limit, Prim, Target, Transfer, Type, Version};
+use crate::text::is_default;
 
 const MOST_STEPS: usize = 16;
 const MOST_PRIMS: usize = 1024;
@@ -23,7 +23,8 @@ pub struct Program {
     /// Which alternatives of its sums the value takes; see [`Value::variants`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub variant: u16,
-    /// Where the leaves start in the model's sequence of bit patterns.
+    /// The value's *leaves*, its parts with no unboxed structure, take their bits in turn from a
+    /// fixed sequence of patterns. This is the position of the first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rotation: u8,
     /// Whether its numbers are extremes, such as `minBound` and NaNs, and not all distinct.
@@ -32,10 +33,10 @@ pub struct Program {
     /// What its pointers point to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pointers: Pointers,
-    /// Where it comes from.
+    /// Where the value comes from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub source: Source,
-    /// Where the function that reports it lives.
+    /// The side of the function that receives the value in the end, and reports its bits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub consumer: Side,
     /// What happens at each pause.
@@ -58,9 +59,10 @@ pub enum Source {
     Literals,
     /// Each leaf is the result of a call that the compiler cannot see through.
     RunTime,
-    /// Each leaf is a top-level binding on this side, or the nearest that can be imported.
+    /// Each leaf is a top-level binding on this side. If the function that uses the binding cannot
+    /// import that side, the binding is on the function's own.
     Bindings(Side),
-    /// The whole is the field of one top-level constructor there.
+    /// The whole value is the field of one top-level constructor, placed as for `Bindings`.
     Constant(Side),
     /// A Cmm function returns it. Nothing else can make a vector without LLVM.
     Cmm,
@@ -111,7 +113,7 @@ pub struct Mode {
     /// Whether the bytecode is optimised.
     #[serde(skip_serializing_if = "is_default")]
     pub optimised: bool,
-    /// Whether the native code is.
+    /// Whether the native code is optimised.
     #[serde(skip_serializing_if = "is_default")]
     pub native_optimised: bool,
     /// Further options for every module, with which to look for a cure. No case file has any.
@@ -128,7 +130,7 @@ pub enum Loader {
     /// In GHCi, without breakpoints.
     #[default]
     Plain,
-    /// In GHCi, with them.
+    /// In GHCi, with breakpoints.
     Breakpoints,
     /// In GHCi, beside object code, which the module's interface then describes.
     WithObjectCode,
@@ -258,7 +260,7 @@ impl Program {
         moved
     }
 
-    /// Whether both are written as the same functions, and differ at most in how they are run.
+    /// Whether both programs are written as the same functions, and differ at most in how they are run.
     pub fn compiles_like(&self, other: &Self) -> bool {
         (self.weather == Weather::Calm) == (other.weather == Weather::Calm)
             && *self == Self { weather: self.weather, ..other.clone() }
@@ -286,7 +288,18 @@ impl Program {
 
     /// The value that travels.
     pub fn value(&self) -> Value {
-        Value::of(&self.result, self, 0)
+        self.value_of(&self.result, 0)
+    }
+
+    /// A value of any type, in this program's style. Different `shift`s give different bits.
+    pub(super) fn value_of(&self, of_type: &Type, shift: usize) -> Value {
+        let style = Style {
+            variant: self.variant.into(),
+            rotation: usize::from(self.rotation) + shift,
+            extremes: self.extremes,
+            points_to_constructors: self.pointers == Pointers::Constructors,
+        };
+        Value::of(of_type, style)
     }
 
     /// The words that the program must report: the bits of each visible leaf, or for a probe the

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
 use crate::ghci::Type;
+use crate::text::is_default;
 
 /// One expression around the rest of the program, with the same type and value as that rest.
 ///
@@ -46,7 +46,7 @@ pub enum Step {
     },
     /// Passes the parts as arguments to a function that returns them.
     Arguments {
-        /// That function.
+        /// The function that takes them.
         #[serde(default, skip_serializing_if = "is_default")]
         callee: Callee,
         /// How it is applied.
@@ -61,7 +61,7 @@ pub enum Step {
     },
     /// Stores the parts in a constructor, for another function to read.
     Constructor {
-        /// That function.
+        /// The function that reads them.
         #[serde(default, skip_serializing_if = "is_default")]
         reader: Callee,
         /// How the constructor is declared and applied.
@@ -94,7 +94,8 @@ pub enum Step {
     },
 }
 
-/// The module that holds a function. Each may import those before it.
+/// The module that holds a function, and so its kind of code. Each module may import those that
+/// are listed before it.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
 )]

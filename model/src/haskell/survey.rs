@@ -5,7 +5,7 @@ use super::step::{
     Application, Callee, Declaration, Escape, Fields, Linkage, Shape, Side, Step, Unused,
 };
 use super::value::Value;
-use crate::ghci::{Prim, Signature, Type};
+use crate::ghci::{FunctionType, Prim, Type};
 
 /// The sides of the consumer and of what it calls.
 const PAIRINGS: [(Side, Side); 4] = [
@@ -15,16 +15,16 @@ const PAIRINGS: [(Side, Side); 4] = [
     (Side::Native, Side::Native),
 ];
 
-/// The programs that check the result of `signature` in every context, and then its arguments
+/// The programs that check the result of `function` in every context, and then its arguments
 /// wherever they are passed as arguments.
-pub fn survey(signature: &Signature) -> Result<Vec<Program>, Invalid> {
-    Program::of(signature.result.clone()).validate()?;
-    let mut programs = survey_value(&signature.result);
-    if signature.arguments.is_empty() {
+pub fn survey(function: &FunctionType) -> Result<Vec<Program>, Invalid> {
+    Program::of(function.result.clone()).validate()?;
+    let mut programs = survey_value(&function.result);
+    if function.arguments.is_empty() {
         return Ok(programs);
     }
     // Steps pass the fields of a tuple as separate arguments.
-    let arguments = Type::tuple_of(signature.arguments.clone());
+    let arguments = Type::tuple_of(function.arguments.clone());
     for variant in 0..Value::variants(&arguments) {
         for (consumer, side) in PAIRINGS {
             let steps = vec![Step::Arguments {
@@ -167,6 +167,11 @@ fn contexts() -> Vec<Vec<Step>> {
     ];
     steps.extend(Fields::ALL.map(|fields| constructor(Shape { fields, ..plain }, unused.clone())));
     // An escape needs frames to leave, so it goes round a step that makes one.
-    let escapes = Escape::ALL.map(|by| vec![Step::Escape { by }, Step::Continuation { slabs: 5 }]);
+    // A small continuation has no stack check of its own, so it tests that `control0#` puts frames
+    // back with the room that their function reserved.
+    let escapes = Escape::ALL.map(|by| {
+        let slabs = if by == Escape::Control { 1 } else { 5 };
+        vec![Step::Escape { by }, Step::Continuation { slabs }]
+    });
     steps.into_iter().map(|step| vec![step]).chain(escapes).collect()
 }

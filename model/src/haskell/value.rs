@@ -1,6 +1,5 @@
 //! The value that a program carries, and the slots in which it travels.
 
-use super::program::{Pointers, Program};
 use crate::ghci::{Prim, Rep, Type, payload_slots, slots_used};
 
 /// Odd, so that its first 256 multiples differ even in their lowest byte.
@@ -47,6 +46,15 @@ pub enum Slot {
     Vacant,
 }
 
+/// What chooses one value of a type. The fields follow those of a [`Program`](super::Program).
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub variant: usize,
+    pub rotation: usize,
+    pub extremes: bool,
+    pub points_to_constructors: bool,
+}
+
 impl Value {
     /// How many values it takes to visit every alternative of every sum in a type. The fields of
     /// a tuple go through theirs side by side.
@@ -58,14 +66,13 @@ impl Value {
         }
     }
 
-    /// A value in the style of `program`. Values with different `shift`s have different bits.
-    pub(super) fn of(of: &Type, program: &Program, shift: usize) -> Self {
+    pub(super) fn of(of: &Type, style: Style) -> Self {
         let mut count = 0;
-        Self::build(of, program.variant.into(), &mut |prim| {
+        Self::build(of, style.variant, &mut |prim| {
             let index = count;
             count += 1;
-            let position = (usize::from(program.rotation) + shift + index) as u64;
-            Leaf { index, prim, bits: bits(prim, position, program) }
+            let position = (style.rotation + index) as u64;
+            Leaf { index, prim, bits: bits(prim, position, style) }
         })
     }
 
@@ -95,7 +102,7 @@ impl Value {
         }
     }
 
-    /// The part at this position, if it is a leaf.
+    /// The field at this position of a tuple, or else the whole value, if that is a leaf.
     pub(super) fn part_as_leaf(&self, at: usize) -> Option<Leaf> {
         let part = if let Self::Tuple(fields) = self { fields.get(at)? } else { self };
         if let Self::Leaf(leaf) = part { Some(*leaf) } else { None }
@@ -148,26 +155,26 @@ pub(super) fn spell_tuple(fields: impl IntoIterator<Item = String>) -> String {
 }
 
 /// The bit pattern at `position` in the sequence for `prim`.
-fn bits(prim: Prim, position: u64, program: &Program) -> u64 {
+fn bits(prim: Prim, position: u64, style: Style) -> u64 {
     let distinct = (position + 1).wrapping_mul(STRIDE);
     let in_turn = |patterns: [u64; 4]| patterns[position as usize % 4];
     match (prim, prim.rep()) {
         (Prim::State | Prim::Vector(_), _) | (_, None) => 0,
         // The support module maps these to four constructors, of which two are nullary.
-        (Prim::Lifted | Prim::Unlifted, _) if program.pointers == Pointers::Constructors => {
+        (Prim::Lifted | Prim::Unlifted, _) if style.points_to_constructors => {
             in_turn([distinct & !1, 2, distinct | 1, 9])
         }
-        (Prim::Char, _) if program.extremes => in_turn([LAST_CHAR, 0, 0xd800, 0xff]),
+        (Prim::Char, _) if style.extremes => in_turn([LAST_CHAR, 0, 0xd800, 0xff]),
         (Prim::Char, _) => distinct % LAST_CHAR,
         // A signalling NaN with a payload, minus zero, minus infinity, and a subnormal.
-        (Prim::Float, _) if program.extremes => in_turn([0x7fa0_1234, 1 << 31, 0x1ff << 23, 1]),
-        (Prim::Double, _) if program.extremes => {
+        (Prim::Float, _) if style.extremes => in_turn([0x7fa0_1234, 1 << 31, 0x1ff << 23, 1]),
+        (Prim::Double, _) if style.extremes => {
             in_turn([0x7ff4_0000_1234_5678, 1 << 63, 0xfff << 52, 1])
         }
         // Whole numbers that fill the mantissa are short and exact as literals.
         (Prim::Float, _) => ((distinct as i64 >> 40 | 1) as f32).to_bits().into(),
         (Prim::Double, _) => ((distinct as i64 >> 11 | 1) as f64).to_bits(),
-        (_, Some(rep)) if program.extremes && !rep.is_pointer() => {
+        (_, Some(rep)) if style.extremes && !rep.is_pointer() => {
             let ones = all_ones(rep);
             in_turn([ones, ones / 2 + 1, ones / 2, 0])
         }
@@ -175,6 +182,6 @@ fn bits(prim: Prim, position: u64, program: &Program) -> u64 {
     }
 }
 
-pub(super) fn all_ones(rep: Rep) -> u64 {
+fn all_ones(rep: Rep) -> u64 {
     u64::MAX >> (64 - 8 * rep.bytes(8))
 }

@@ -106,12 +106,6 @@ impl Builtin {
     }
 }
 
-impl PartialEq for Builtin {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
 type Arity = RangeInclusive<usize>;
 
 const fn single(name: &'static str, arity: Arity, run: Single) -> Builtin {

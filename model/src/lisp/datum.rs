@@ -17,7 +17,7 @@ pub enum Datum {
 /// Builds a list from anything that converts to data.
 macro_rules! list {
     ($($item:expr),* $(,)?) => {
-        $crate::lisp::Datum::List(vec![$($crate::lisp::Datum::from($item)),*])
+        $crate::lisp::datum::Datum::List(vec![$($crate::lisp::datum::Datum::from($item)),*])
     };
 }
 pub(super) use list;

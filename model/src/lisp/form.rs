@@ -5,9 +5,11 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use super::datum::{Datum, list};
-use super::error::{Error, Result, malformed};
+use super::error::{Error, Limit, Result, malformed};
+use super::eval::{self, Outcome};
 use super::policy::Policy;
-use super::{eval, mismatch, parse, read};
+use super::vocabulary::vocabulary;
+use super::{mismatch, parse, read};
 use crate::text::serde_as_text;
 
 const ANY_TRUE_VALUE: &str = "the outcome depends on which true value a predicate or a supplied-p \
@@ -21,15 +23,6 @@ pub struct Form {
     why_unspecified: Option<String>,
     /// How many of its parts are legal but would mislead a reader. Shrinking adds none.
     pub(super) oddities: usize,
-}
-
-/// What a form does. Each part is the lower-case text of a list.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Outcome {
-    /// All the values that it returns.
-    pub values: String,
-    /// The arguments of `note`, in the order of the calls.
-    pub notes: String,
 }
 
 impl Form {
@@ -88,12 +81,12 @@ impl Form {
         })
     }
 
-    /// The symbols of the [`vocabulary`](super::vocabulary) in [`parts_under`](Self::parts_under).
+    /// The symbols of the [`vocabulary`] in [`parts_under`](Self::parts_under).
     /// A Lisp must read those parts in a package that has no others.
     pub fn imports(&self, policy: Policy) -> Vec<&'static str> {
         let parts = Datum::List(self.parts_under(policy).collect());
         let used: HashSet<_> = parts.parts().filter_map(Datum::symbol).collect();
-        let imports: BTreeSet<_> = parse::vocabulary().filter(|name| used.contains(name)).collect();
+        let imports: BTreeSet<_> = vocabulary().filter(|name| used.contains(name)).collect();
         imports.into_iter().collect()
     }
 }
@@ -128,7 +121,7 @@ impl Display for Form {
     /// Indented, unless that would make the text too long to read back.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let pretty = self.datum.pretty(0);
-        match super::Limit::Text.check(pretty.len()) {
+        match Limit::Text.check(pretty.len()) {
             Ok(()) => f.write_str(&pretty),
             Err(_) => self.datum.fmt(f),
         }

@@ -32,7 +32,7 @@ enum Known<'a> {
     Nothing,
     Constant(&'a Datum),
     Builtin(&'static Builtin),
-    Closure(&'a Lambda<'a>, Scope),
+    Closure(&'a Lambda<'a>, Environment),
     /// An index into [`Search::lists`].
     List(usize),
 }
@@ -80,7 +80,7 @@ impl<'a> Sequence<'a> {
 }
 
 /// The innermost of a chain of bindings, as an index into [`Search::bindings`].
-type Scope = Option<usize>;
+type Environment = Option<usize>;
 /// The error is the mismatch.
 type Found<T> = Result<T, String>;
 
@@ -92,7 +92,7 @@ enum Name<'a> {
 
 struct Search<'a> {
     tree: &'a Tree<'a>,
-    bindings: Vec<(Name<'a>, Known<'a>, Scope)>,
+    bindings: Vec<(Name<'a>, Known<'a>, Environment)>,
     lists: Vec<Sequence<'a>>,
     /// The lambdas whose bodies are being walked. A recursive call is not followed.
     open: Vec<&'a Lambda<'a>>,
@@ -100,57 +100,62 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn values(&mut self, expr: &'a Expr<'a>, scope: Scope, depth: usize) -> Found<Sequence<'a>> {
+    fn values(
+        &mut self,
+        expr: &'a Expr<'a>,
+        env: Environment,
+        depth: usize,
+    ) -> Found<Sequence<'a>> {
         self.steps += 1;
         let depth = depth + 1;
         let one = |known| Sequence::exactly([known]);
         Ok(match expr {
             Expr::Constant(datum) => one(Known::Constant(datum)),
             Expr::Boolean(_) => one(Known::Nothing),
-            Expr::Variable(variable) => one(self.look_up(Name::Variable(variable.name), scope)),
-            Expr::LocalFunction(name) => one(self.look_up(Name::Function(name), scope)),
+            Expr::Variable(variable) => one(self.look_up(Name::Variable(variable.name), env)),
+            Expr::LocalFunction(name) => one(self.look_up(Name::Function(name), env)),
             Expr::Builtin(builtin) => one(Known::Builtin(builtin)),
             Expr::Lambda(lambda) => {
-                self.body(lambda, &Sequence::ANY, scope, depth)?;
-                one(Known::Closure(lambda, scope))
+                self.body(lambda, &Sequence::ANY, env, depth)?;
+                one(Known::Closure(lambda, env))
             }
-            Expr::Assign(_, form) => one(self.values(form, scope, depth)?.get(0)),
+            Expr::Assign(_, form) => one(self.values(form, env, depth)?.get(0)),
             Expr::Call(function, forms) | Expr::MultipleValueCall(function, forms) => {
-                let function = self.values(function, scope, depth)?.get(0);
+                let function = self.values(function, env, depth)?.get(0);
                 let mut arguments = Sequence::exactly([]);
                 for form in forms {
-                    let values = self.values(form, scope, depth)?;
+                    let values = self.values(form, env, depth)?;
                     let takes_one = matches!(expr, Expr::Call(..));
                     arguments = arguments.then(if takes_one { one(values.get(0)) } else { values });
                 }
                 self.call(function, arguments, depth)?
             }
             Expr::MultipleValueBind(variables, form, body) => {
-                let (values, mut scope) = (self.values(form, scope, depth)?, scope);
+                let (values, mut env) = (self.values(form, env, depth)?, env);
                 for (index, variable) in variables.iter().enumerate() {
-                    self.bind(variable, values.get(index), &mut scope);
+                    self.bind(variable, values.get(index), &mut env);
                 }
-                self.values(body, scope, depth)?
+                self.values(body, env, depth)?
             }
             Expr::MultipleValueProg1(form, rest) | Expr::UnwindProtect(form, rest) => {
-                self.values(rest, scope, depth)?;
-                self.values(form, scope, depth)?
+                self.values(rest, env, depth)?;
+                self.values(form, env, depth)?
             }
             Expr::Progn(forms) => {
-                forms.iter().try_fold(one(Known::Nothing), |_, it| self.values(it, scope, depth))?
+                forms.iter().try_fold(one(Known::Nothing), |_, it| self.values(it, env, depth))?
             }
             Expr::Cond(clauses) => {
                 let is_total = matches!(clauses.last(), Some((Expr::Boolean(true), _)));
                 let mut arms = Vec::from_iter((!is_total).then(|| one(Known::Nothing)));
                 for (test, body) in clauses {
-                    let test = one(self.values(test, scope, depth)?.get(0));
-                    arms.push(body.as_ref().map_or(Ok(test), |it| self.values(it, scope, depth))?);
+                    let test = one(self.values(test, env, depth)?.get(0));
+                    arms.push(body.as_ref().map_or(Ok(test), |it| self.values(it, env, depth))?);
                 }
                 arms.into_iter().reduce(Sequence::or).unwrap_or(Sequence::ANY)
             }
             Expr::Functions { recursive, definitions, body } => {
                 let last = (self.bindings.len() + definitions.len()).checked_sub(1);
-                let (home, mut inner) = (if *recursive { last } else { scope }, scope);
+                let (home, mut inner) = (if *recursive { last } else { env }, env);
                 for (name, lambda) in definitions {
                     self.extend(Name::Function(name), Known::Closure(lambda, home), &mut inner);
                 }
@@ -160,15 +165,15 @@ impl<'a> Search<'a> {
                 self.values(body, inner, depth)?
             }
             Expr::Block(name, body) if !self.tree.exited.contains(name) => {
-                self.values(body, scope, depth)?
+                self.values(body, env, depth)?
             }
-            Expr::The(_, form) => self.values(form, scope, depth)?,
+            Expr::The(_, form) => self.values(form, env, depth)?,
             Expr::Block(_, form) | Expr::ReturnFrom(_, form) => {
-                self.values(form, scope, depth).and(Ok(Sequence::ANY))?
+                self.values(form, env, depth).and(Ok(Sequence::ANY))?
             }
             Expr::Catch(tag, form) | Expr::Throw(tag, form) => {
-                self.values(tag, scope, depth)?;
-                self.values(form, scope, depth).and(Ok(Sequence::ANY))?
+                self.values(tag, env, depth)?;
+                self.values(form, env, depth).and(Ok(Sequence::ANY))?
             }
         })
     }
@@ -194,13 +199,13 @@ impl<'a> Search<'a> {
                 return Ok(Sequence::ANY);
             }
         }
-        let Known::Closure(lambda, scope) = function else { return Ok(Sequence::ANY) };
+        let Known::Closure(lambda, env) = function else { return Ok(Sequence::ANY) };
         check_arguments(&lambda.parameters, &arguments)?;
         let is_recursive = self.open.iter().any(|&open| std::ptr::eq(open, lambda));
         if is_recursive || self.steps > MOST_STEPS || depth > DEEPEST {
             return Ok(Sequence::ANY);
         }
-        self.body(lambda, &arguments, scope, depth)
+        self.body(lambda, &arguments, env, depth)
     }
 
     fn results(&mut self, builtin: &Builtin, arguments: Sequence<'a>) -> Sequence<'a> {
@@ -220,29 +225,29 @@ impl<'a> Search<'a> {
         &mut self,
         lambda: &'a Lambda<'a>,
         arguments: &Sequence<'a>,
-        mut scope: Scope,
+        mut env: Environment,
         depth: usize,
     ) -> Found<Sequence<'a>> {
         let Parameters { required, optional, rest, keys, auxiliary, .. } = &lambda.parameters;
         self.open.push(lambda);
         for (index, variable) in required.iter().enumerate() {
-            self.bind(variable, arguments.get(index), &mut scope);
+            self.bind(variable, arguments.get(index), &mut env);
         }
         for (index, parameter) in (required.len()..).zip(optional) {
             let argument = (index < arguments.most()).then(|| arguments.get(index));
-            self.bind_defaulted(parameter, argument, &mut scope, depth)?;
+            self.bind_defaulted(parameter, argument, &mut env, depth)?;
         }
         if let Some(variable) = rest {
             let list = self.list(arguments.after(required.len() + optional.len()));
-            self.bind(variable, list, &mut scope);
+            self.bind(variable, list, &mut env);
         }
         for (_, parameter) in keys.iter().flatten() {
-            self.bind_defaulted(parameter, Some(Known::Nothing), &mut scope, depth)?;
+            self.bind_defaulted(parameter, Some(Known::Nothing), &mut env, depth)?;
         }
         for parameter in auxiliary {
-            self.bind_defaulted(parameter, None, &mut scope, depth)?;
+            self.bind_defaulted(parameter, None, &mut env, depth)?;
         }
-        let values = self.values(&lambda.body, scope, depth);
+        let values = self.values(&lambda.body, env, depth);
         self.open.pop();
         values
     }
@@ -251,31 +256,31 @@ impl<'a> Search<'a> {
         &mut self,
         parameter: &'a Defaulted<'a>,
         argument: Option<Known<'a>>,
-        scope: &mut Scope,
+        env: &mut Environment,
         depth: usize,
     ) -> Found<()> {
-        let default = self.values(&parameter.default, *scope, depth)?.get(0);
-        self.bind(&parameter.variable, argument.unwrap_or(default), scope);
-        parameter.supplied.iter().for_each(|it| self.bind(it, Known::Nothing, scope));
+        let default = self.values(&parameter.default, *env, depth)?.get(0);
+        self.bind(&parameter.variable, argument.unwrap_or(default), env);
+        parameter.supplied.iter().for_each(|it| self.bind(it, Known::Nothing, env));
         Ok(())
     }
 
-    fn bind(&mut self, variable: &Variable<'a>, value: Known<'a>, scope: &mut Scope) {
+    fn bind(&mut self, variable: &Variable<'a>, value: Known<'a>, env: &mut Environment) {
         let varies = self.tree.varying.contains(variable.name);
         let value = if varies { Known::Nothing } else { value };
-        self.extend(Name::Variable(variable.name), value, scope);
+        self.extend(Name::Variable(variable.name), value, env);
     }
 
-    fn extend(&mut self, name: Name<'a>, value: Known<'a>, scope: &mut Scope) {
-        self.bindings.push((name, value, scope.replace(self.bindings.len())));
+    fn extend(&mut self, name: Name<'a>, value: Known<'a>, env: &mut Environment) {
+        self.bindings.push((name, value, env.replace(self.bindings.len())));
     }
 
-    fn look_up(&self, wanted: Name, mut scope: Scope) -> Known<'a> {
-        while let Some((name, value, outer)) = scope.map(|index| self.bindings[index]) {
+    fn look_up(&self, wanted: Name, mut env: Environment) -> Known<'a> {
+        while let Some((name, value, outer)) = env.map(|index| self.bindings[index]) {
             if name == wanted {
                 return value;
             }
-            scope = outer;
+            env = outer;
         }
         Known::Nothing
     }

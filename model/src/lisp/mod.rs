@@ -42,7 +42,7 @@
 //!
 //! A miscompiled form may take any branch, so its safety cannot rest on what the evaluator reaches.
 //! The syntax check covers every branch, and refuses each operator, type and declaration that is
-//! not in the [`vocabulary`]. Any other symbol is the form's own, even if it is spelled `eval` or
+//! not in the [`vocabulary()`]. Any other symbol is the form's own, even if it is spelled `eval` or
 //! `*package*`. So a Lisp must read a form in a package that has nothing but the vocabulary, and
 //! must have no keyword that names a function.
 //!
@@ -69,11 +69,13 @@ mod syntax;
 mod tests;
 mod types;
 mod value;
+mod vocabulary;
 
 pub use datum::Datum;
 pub use error::{Error, Limit};
-pub use form::{Form, Outcome};
+pub use eval::Outcome;
+pub use form::Form;
 pub use generate::{cross_calls, random_form};
-pub use parse::{SPECIALS, vocabulary};
 pub use policy::Policy;
 pub use value::A_FUNCTION;
+pub use vocabulary::{SPECIALS, vocabulary};

@@ -6,7 +6,6 @@
 use std::cell::Cell;
 use std::fmt::Write;
 
-use super::builtin::Builtin;
 use super::datum::Datum;
 use super::error::{Error, Limit, Result, excerpt};
 
@@ -21,7 +20,8 @@ pub(super) enum Value<'a> {
     Integer(i128),
     Symbol(&'a str),
     Cons(usize),
-    Builtin(&'static Builtin),
+    /// A predefined function, by name.
+    Builtin(&'static str),
     Closure(usize),
 }
 

@@ -2,7 +2,8 @@
 
 use super::writer::{Writer, applied, case};
 use crate::ghci::{Location, Placed, Prim, Rep};
-use crate::haskell::{Leaf, Side, Slot};
+use crate::haskell::step::Side;
+use crate::haskell::value::{Leaf, Slot};
 
 /// Entered with the frame that waits for a tuple at Sp. It applies the function in R1 to that
 /// frame's `call_info` and tuple BCO, in the words that the runtime reserves below every stack.
@@ -26,7 +27,7 @@ struct Argument {
 
 impl Argument {
     fn new(prim: Prim, rep: Rep, name: &str, expression: String) -> Self {
-        // The import may mention no heap type but these.
+        // A `foreign import prim` may mention no heap types but `Any` and GHC's own unlifted ones.
         let haskell_type = prim.to_string();
         let expression = match rep.is_pointer() {
             true => format!("(unsafeCoerce# {expression})"),
@@ -49,7 +50,7 @@ impl Writer<'_> {
 
     /// A call that passes the leaves, and gets back the value in the slots that the model gives.
     ///
-    /// The leaves go in reverse, or a call that moved nothing would seem to work.
+    /// The leaves are passed in reverse order, or a call that moved nothing would seem to work.
     pub fn primcall(&mut self, padding: u16, expression: impl Fn(&Leaf) -> String) -> String {
         let leaves: Vec<_> = self.value.visible_leaves().collect();
         let unused = (0..padding)

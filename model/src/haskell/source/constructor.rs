@@ -4,7 +4,7 @@ use super::leaf::boxed;
 use super::steps::Operand;
 use super::writer::{Header, Writer, applied, case};
 use crate::ghci::{Prim, Type};
-use crate::haskell::{Callee, Declaration, Fields, Shape, Unused};
+use crate::haskell::step::{Callee, Declaration, Fields, Shape, Unused};
 
 /// A field as declared, with the constructors that go round its operand.
 struct Field {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
-use super::Dialect;
-use crate::haskell::{Mode, Side};
+use super::dialect::Dialect;
+use crate::haskell::program::Mode;
+use crate::haskell::step::Side;
 
 /// Stands for a definition's own name in its text.
 const SELF: char = '@';
@@ -18,7 +19,8 @@ pub struct Definitions {
     texts: BTreeMap<File, String>,
 }
 
-/// One side of a *unit*: modules that import only each other, and are compiled in one mode.
+/// A generated module. A *unit* is up to three of them, one for each side, which import only each
+/// other and are compiled in one mode.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Module {
     unit: usize,
@@ -60,7 +62,7 @@ impl Definitions {
         self.define(self.file(side), stem, text)
     }
 
-    /// The same for a Cmm function.
+    /// Adds `text` to the Cmm file, and gives the name that took the place of each `@`.
     pub fn cmm_function(&mut self, text: String) -> String {
         self.define(File::Cmm, "callcheck_", text)
     }

@@ -1,7 +1,7 @@
 //! What one GHC understands, and the pragmas that ask it for a mode.
 
-use crate::haskell::program::has_vector;
-use crate::haskell::{Loader, Mode, Program, Side};
+use crate::haskell::program::{Loader, Mode, Program, has_vector};
+use crate::haskell::step::Side;
 
 const EXTENSIONS: &str = "GADTs, GHCForeignImportPrim, LinearTypes, MagicHash, UnboxedSums,
              UnboxedTuples, UnliftedDatatypes, UnliftedFFITypes, UnliftedNewtypes";

@@ -1,9 +1,9 @@
 //! How each primitive type and its values are written.
 
-use super::Dialect;
+use super::dialect::Dialect;
 use crate::ghci::{Prim, Type};
-use crate::haskell::value::spell_tuple;
-use crate::haskell::{Leaf, Pointers};
+use crate::haskell::program::Pointers;
+use crate::haskell::value::{Leaf, spell_tuple};
 
 /// The choices that decide how a leaf is written.
 #[derive(Clone, Copy)]

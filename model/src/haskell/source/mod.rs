@@ -21,7 +21,8 @@ pub use self::definitions::unit_of;
 use self::definitions::{Definitions, Module};
 pub use self::dialect::Dialect;
 use self::writer::Writer;
-use super::{Loader, Program, Side, Weather};
+use crate::haskell::program::{Loader, Program, Weather};
+use crate::haskell::step::Side;
 
 const SPLICE: &str = "{-# LANGUAGE TemplateHaskell #-}
 module Splice where
@@ -47,7 +48,8 @@ pub struct Project {
     pub files: Vec<(String, String)>,
     /// The arguments of each run of GHC, in order.
     pub commands: Vec<Vec<String>>,
-    /// The lines by which the last run proves what kind of code each module is.
+    /// Lines that the last run must print, such as `Library is bytecode`. They show that GHC loaded
+    /// each module as the kind of code that was asked for.
     pub proofs: Vec<String>,
 }
 
@@ -91,8 +93,8 @@ impl Project {
         Self::runnable(&definitions, loader, dialect, "import Serve\n", &main)
     }
 
-    /// Takes each program to `stage` in modules of its own, which [`unit_of`] maps to its position,
-    /// and runs nothing. GHC goes on after a panic, so one run finds every program that causes one.
+    /// Compiles the programs as far as `stage`, and runs none. Each gets modules of its own, whose
+    /// names [`unit_of`] maps to its position. GHC goes on after a panic, so one run finds every program that causes one.
     pub fn screening(programs: &[&Program], dialect: Dialect, stage: Stage) -> Self {
         let mut definitions = Definitions::default();
         for program in programs {

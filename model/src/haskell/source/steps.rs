@@ -2,8 +2,8 @@
 
 use super::writer::{Header, Writer, applied, case, indent};
 use crate::ghci::{Prim, Type};
-use crate::haskell::value::spell_tuple;
-use crate::haskell::{Application, Callee, Escape, Leaf, Step, Unused, Value};
+use crate::haskell::step::{Application, Callee, Escape, Step, Unused};
+use crate::haskell::value::{Leaf, spell_tuple};
 
 /// The types of live variables, in turn. Neighbours differ in width, bank or pointerhood.
 const LIVE: [Prim; 8] = {
@@ -11,11 +11,12 @@ const LIVE: [Prim; 8] = {
     [Int, Lifted, Double, Word8, Unlifted, Float, Int16, Word32]
 };
 
-/// Shifts that keep other values distinct from the one that the program carries.
+/// Shifts of the bit patterns, so that no other value equals the one that the program carries. A
+/// decoy is an unused argument or field, and a bystander is a live variable.
 const DECOY: usize = 64;
 const BYSTANDER: usize = 128;
 
-/// The marks in the first slab of `Support.ballast`.
+/// The first two fields of `Support.ballast`, which are checked after the pause.
 const BALLAST_MARKS: [u64; 2] = [0x5a, 0xba1_1a57];
 
 /// An argument or field.
@@ -141,7 +142,8 @@ impl Writer<'_> {
 
     /// Some value of a type, written out.
     fn written(&self, of_type: &Type, number: usize) -> String {
-        Value::of(of_type, self.program, DECOY + number)
+        self.program
+            .value_of(of_type, DECOY + number)
             .spell(&mut |it| self.spelling.literal(it, "e"))
     }
 
@@ -176,10 +178,11 @@ impl Writer<'_> {
         case(rest, &pattern, &self.after_barrier(&rebuilt))
     }
 
-    /// A leaf that takes a decoy's branch, or none, raises an exception.
+    /// Matches each leaf against two wrong literals and the right one. A wrong match, or none,
+    /// raises an exception.
     fn switch(&mut self, rest: &str) -> String {
         let (pattern, names) = self.leaf_pattern();
-        let decoys = [1, 2].map(|by| Value::of(&self.program.result, self.program, by).leaves());
+        let decoys = [1, 2].map(|by| self.program.value_of(&self.program.result, by).leaves());
         let rebuilt = self.assemble(|leaf| names[leaf.index].clone());
         let branch = |next: String, leaf: &Leaf| {
             let Some(literal) = self.spelling.pattern(leaf) else { return next };
@@ -194,7 +197,7 @@ impl Writer<'_> {
 
     fn live(&mut self, count: u16, rest: &str) -> String {
         let types = LIVE.into_iter().cycle().take(count.into()).map(Type::Prim).collect();
-        let leaves = Value::of(&Type::Tuple(types), self.program, BYSTANDER).leaves();
+        let leaves = self.program.value_of(&Type::Tuple(types), BYSTANDER).leaves();
         let names: Vec<_> = leaves.iter().map(|_| self.fresh("v")).collect();
         let bind =
             |(leaf, name)| format!("!{name} = {};\n      ", self.spelling.computed(leaf, "e"));
@@ -355,7 +358,8 @@ impl Writer<'_> {
         case(&(applied(ignore, names) + " e"), "_", next)
     }
 
-    /// Unpacks slabs onto the frame. `next` is given a way to check that the first is still there.
+    /// Makes the frame large, by matching `slabs` links of `Support.ballast`. `next` gets a function
+    /// that puts, before an expression, a check that the first link's fields are intact.
     fn on_ballast(
         &mut self,
         slabs: u16,

@@ -7,7 +7,7 @@ pub const SERVE: &str = include_str!("Serve.hs");
 
 /// `Support` without the paragraphs that `modules` do not need, to keep a reproducer short.
 ///
-/// A paragraph is known by the first name that it defines.
+/// A paragraph is kept if the modules, or a kept paragraph, mention the first name that it defines.
 pub fn needed_by<'a>(modules: impl Iterator<Item = &'a str>) -> String {
     let paragraphs: Vec<_> = SUPPORT.trim_end().split("\n\n").collect();
     let mut mentioned: HashSet<_> = modules.flat_map(names).collect();

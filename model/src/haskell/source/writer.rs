@@ -6,11 +6,13 @@
 //! one state thread (`primops.txt.pp`, "Continuations", "Safety and invariants"). Such an expression
 //! is *threaded*: it uses the token `s`, and gives `(# s, value #)`.
 
-use super::Dialect;
 use super::definitions::Definitions;
+use super::dialect::Dialect;
 use super::leaf::Spelling;
 use crate::ghci::{Prim, Type};
-use crate::haskell::{Callee, Leaf, Linkage, Mode, Program, Side, Source, Step, Value, Weather};
+use crate::haskell::program::{Mode, Program, Source, Weather};
+use crate::haskell::step::{Callee, Linkage, Side, Step};
+use crate::haskell::value::{Leaf, Value};
 
 /// An environment for top-level bindings, which have no `e`.
 const NO_ENV: &str = "undefined";
@@ -34,7 +36,8 @@ struct Scope {
     names_used: usize,
 }
 
-/// A function that another takes as a parameter.
+/// A function that its caller must not know or cannot import, and so takes as a parameter. `Main`,
+/// which imports every module, supplies it.
 struct Link {
     signature: String,
     /// The expression that `Main` passes.

@@ -1,13 +1,12 @@
 //! Calls, and the matching of arguments to parameters.
 
-use super::environment::Environment;
-use super::{Flow, Machine, undefined};
+use super::state::{Environment, Evaluator, Flow, undefined};
 use crate::lisp::builtin::{Action, Builtin};
 use crate::lisp::error::{Error, Limit, Result};
 use crate::lisp::syntax::{ALLOW_OTHER_KEYS, Defaulted, Expr, Parameters};
 use crate::lisp::value::{Value, Values};
 
-impl<'a> Machine<'a> {
+impl<'a> Evaluator<'a> {
     /// Calls `function` with the primary value of each form, or with `all_values` of each.
     pub(super) fn call_with(
         &mut self,
@@ -52,8 +51,7 @@ impl<'a> Machine<'a> {
         arguments: &mut Values<'a>,
     ) -> Result<Option<Values<'a>>> {
         let builtin = match designator {
-            Value::Builtin(builtin) => Some(builtin),
-            Value::Symbol(name) => Builtin::named(name),
+            Value::Builtin(name) | Value::Symbol(name) => Builtin::named(name),
             _ => None,
         };
         let builtin = builtin.ok_or_else(|| self.heap.is_not(designator, "a modelled function"))?;

@@ -1,61 +1,11 @@
 //! Lexical and special bindings.
 
-use super::{Machine, undefined};
+use super::state::{Environment, Evaluator, Name, undefined};
 use crate::lisp::error::{Result, excerpt};
-use crate::lisp::parse::SPECIALS;
 use crate::lisp::syntax::Variable;
 use crate::lisp::value::Value;
 
-/// A chain of lexical bindings, known by its innermost.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Environment(Option<usize>);
-
-impl Environment {
-    pub const EMPTY: Self = Self(None);
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Name<'a> {
-    Variable(&'a str),
-    Function(&'a str),
-    Block(&'a str),
-}
-
-struct Binding<'a> {
-    name: Name<'a>,
-    value: Value<'a>,
-    outer: Environment,
-}
-
-pub(super) struct Bindings<'a> {
-    /// Never shortened, since a closure may outlive the form that made its bindings.
-    lexical: Vec<Binding<'a>>,
-    /// Innermost last.
-    special: Vec<(&'a str, Value<'a>)>,
-}
-
-impl Default for Bindings<'_> {
-    fn default() -> Self {
-        Self { lexical: Vec::new(), special: SPECIALS.map(|name| (name, Value::Nil)).into() }
-    }
-}
-
-impl<'a> Bindings<'a> {
-    pub fn extend(&mut self, outer: Environment, name: Name<'a>, value: Value<'a>) -> Environment {
-        self.lexical.push(Binding { name, value, outer });
-        Environment(Some(self.lexical.len() - 1))
-    }
-
-    pub fn special_depth(&self) -> usize {
-        self.special.len()
-    }
-
-    pub fn unbind_specials_to(&mut self, depth: usize) {
-        self.special.truncate(depth);
-    }
-}
-
-impl<'a> Machine<'a> {
+impl<'a> Evaluator<'a> {
     /// Binds `variable`. A special binding lasts until the form being evaluated ends.
     pub(super) fn bind(
         &mut self,

@@ -1,41 +1,11 @@
 //! Blocks, catches and cleanups.
 
-use super::environment::{Environment, Name};
-use super::{Flow, Machine, undefined};
-use crate::lisp::error::{Error, excerpt};
+use super::state::{Environment, Evaluator, ExitPoint, Flow, Label, Name, Unwind, undefined};
+use crate::lisp::error::excerpt;
 use crate::lisp::syntax::Expr;
 use crate::lisp::value::{Value, Values};
 
-/// Why a form did not return.
-pub(super) enum Unwind<'a> {
-    /// Control is on its way to the exit point at index `to`.
-    Exit {
-        to: usize,
-        values: Values<'a>,
-    },
-    Refused(Box<Error>),
-}
-
-impl From<Error> for Unwind<'_> {
-    fn from(error: Error) -> Self {
-        Self::Refused(error.into())
-    }
-}
-
-pub(super) struct ExitPoint<'a> {
-    label: Label<'a>,
-    /// A transfer is passing it, and cleanups inside it are still running.
-    abandoned: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Label<'a> {
-    /// Each entry to a block binds its name afresh, so the binding identifies the entry.
-    Block(Environment),
-    Catch(Value<'a>),
-}
-
-impl<'a> Machine<'a> {
+impl<'a> Evaluator<'a> {
     pub(super) fn block(
         &mut self,
         name: &'a str,

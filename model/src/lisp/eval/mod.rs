@@ -3,44 +3,39 @@
 mod call;
 mod environment;
 mod exit;
+mod state;
 
-use self::environment::{Bindings, Environment, Name};
-use self::exit::{ExitPoint, Unwind};
-use super::error::{Error, Limit, Result};
-use super::form::Outcome;
+use self::state::{Environment, Evaluator, Flow, Name, Unwind};
+use super::error::{Limit, Result};
 use super::syntax::{Expr, Lambda, Variable};
 use super::types::ValuesType;
-use super::value::{Heap, Value, Values, nth_value};
+use super::value::{Value, nth_value};
+
+/// What a form does. Each part is the lower-case text of a list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// All the values that it returns.
+    pub values: String,
+    /// The arguments of `note`, in the order of the calls.
+    pub notes: String,
+}
 
 /// Evaluates a form that has nothing in scope. The flag says that the outcome holds only for a Lisp
 /// whose predicates and supplied-p variables give `t` for true.
 pub(super) fn evaluate<'a>(call: &'a Expr<'a>) -> Result<(Outcome, bool)> {
-    let mut machine = Machine::default();
-    match machine.values(call, Environment::EMPTY) {
+    let mut evaluator = Evaluator::default();
+    match evaluator.values(call, Environment::EMPTY) {
         Ok(values) => {
-            let notes = std::mem::take(&mut machine.heap.notes);
-            let (values, notes) = (machine.heap.show(&values)?, machine.heap.show(&notes)?);
-            Ok((Outcome { values, notes }, machine.heap.assumed_t.get()))
+            let notes = std::mem::take(&mut evaluator.heap.notes);
+            let (values, notes) = (evaluator.heap.show(&values)?, evaluator.heap.show(&notes)?);
+            Ok((Outcome { values, notes }, evaluator.heap.assumed_t.get()))
         }
         Err(Unwind::Refused(error)) => Err(*error),
         Err(Unwind::Exit { .. }) => unreachable!("a transfer starts only towards a live exit"),
     }
 }
 
-/// How evaluation ends: normally, or by unwinding.
-type Flow<'a, T = Values<'a>> = Result<T, Unwind<'a>>;
-
-#[derive(Default)]
-struct Machine<'a> {
-    heap: Heap<'a>,
-    bindings: Bindings<'a>,
-    closures: Vec<(&'a Lambda<'a>, Environment)>,
-    /// Innermost last.
-    exits: Vec<ExitPoint<'a>>,
-    depth: usize,
-}
-
-impl<'a> Machine<'a> {
+impl<'a> Evaluator<'a> {
     fn values(&mut self, expr: &'a Expr<'a>, env: Environment) -> Flow<'a> {
         self.heap.spend(1)?;
         Limit::Depth.check(self.depth)?;
@@ -62,7 +57,7 @@ impl<'a> Machine<'a> {
             Expr::Boolean(truth) => Ok(vec![(*truth).into()]),
             Expr::Variable(variable) => Ok(vec![*self.place(variable, env)?]),
             Expr::Assign(variables, form) => self.assign(variables, form, env),
-            Expr::Builtin(builtin) => Ok(vec![Value::Builtin(builtin)]),
+            Expr::Builtin(builtin) => Ok(vec![Value::Builtin(builtin.name)]),
             Expr::LocalFunction(name) => Ok(vec![*self.lexical(Name::Function(name), env)?]),
             Expr::Lambda(lambda) => Ok(vec![self.close(lambda, env)]),
             Expr::Call(function, forms) => self.call_with(function, forms, false, env),
@@ -160,8 +155,4 @@ impl<'a> Machine<'a> {
         }
         Ok(inner)
     }
-}
-
-fn undefined(what: impl Into<String>) -> Error {
-    Error::Undefined(what.into())
 }

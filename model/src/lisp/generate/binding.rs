@@ -2,19 +2,19 @@
 
 use super::shape::{Kind, MANY, Shape, Signature};
 use super::{Entry, Function, Generator, Variable};
-use crate::lisp::SPECIALS;
 use crate::lisp::datum::{Datum, list};
+use crate::lisp::vocabulary::SPECIALS;
 
 /// The variables of the binding form that is being made.
 #[derive(Default)]
-pub(super) struct Frame {
-    /// Each with its place in the scope, or `None` if the body may not use it.
+pub(super) struct Bound {
+    /// Each with its index in the scope, or `None` if the body may not use it.
     lexical: Vec<(Datum, Option<usize>)>,
     /// Each with a form that reads it.
     special: Vec<(Datum, Datum)>,
 }
 
-impl Frame {
+impl Bound {
     fn is_empty(&self) -> bool {
         self.lexical.is_empty() && self.special.is_empty()
     }
@@ -27,13 +27,13 @@ impl Generator<'_, '_> {
         let kinds = self.kinds(count);
         let values = self.primaries(&kinds, early);
         Some(self.within([], |this| {
-            let mut frame = Frame::default();
+            let mut bound = Bound::default();
             let bindings = kinds
                 .iter()
                 .zip(values)
-                .map(|(kind, value)| list![this.bind(kind, &mut frame), value]);
+                .map(|(kind, value)| list![this.bind(kind, &mut bound), value]);
             let bindings: Vec<_> = bindings.collect();
-            list![this.pick(&["let", "let", "let*"]), bindings].with(this.body(frame, wanted, late))
+            list![this.pick(&["let", "let", "let*"]), bindings].with(this.body(bound, wanted, late))
         }))
     }
 
@@ -43,9 +43,9 @@ impl Generator<'_, '_> {
         let kinds = self.kinds(count);
         let values = self.form(&Shape::received_as(&kinds), early);
         Some(self.within([], |this| {
-            let mut frame = Frame::default();
-            let names: Vec<_> = kinds.iter().map(|kind| this.bind(kind, &mut frame)).collect();
-            list!["multiple-value-bind", names, values].with(this.body(frame, wanted, late))
+            let mut bound = Bound::default();
+            let names: Vec<_> = kinds.iter().map(|kind| this.bind(kind, &mut bound)).collect();
+            list!["multiple-value-bind", names, values].with(this.body(bound, wanted, late))
         }))
     }
 
@@ -62,11 +62,11 @@ impl Generator<'_, '_> {
     ) -> Vec<Datum> {
         self.within([], |this| {
             let [early, late] = if this.chance(20) { this.split(size) } else { [0, size] };
-            let (lambda_list, frame) = this.lambda_list(signature, early);
+            let (lambda_list, bound) = this.lambda_list(signature, early);
             this.scope
                 .extend(name.map(|name| Entry::Block { name, results: signature.results.clone() }));
             std::iter::once(lambda_list.into())
-                .chain(this.body(frame, &signature.results, late))
+                .chain(this.body(bound, &signature.results, late))
                 .collect()
         })
     }
@@ -76,10 +76,10 @@ impl Generator<'_, '_> {
         &mut self,
         signature: &Signature,
         size: usize,
-    ) -> (Vec<Datum>, Frame) {
-        let mut frame = Frame::default();
+    ) -> (Vec<Datum>, Bound) {
+        let mut bound = Bound::default();
         let mut items: Vec<_> =
-            signature.required.iter().map(|kind| self.bind(kind, &mut frame)).collect();
+            signature.required.iter().map(|kind| self.bind(kind, &mut bound)).collect();
         let mut sizes =
             self.share(size, signature.optional.len() + signature.keys.unwrap_or(0)).into_iter();
         if !items.is_empty() && self.chance(8) {
@@ -89,28 +89,28 @@ impl Generator<'_, '_> {
             items.push("&optional".into());
         }
         for (kind, size) in signature.optional.iter().zip(&mut sizes) {
-            items.push(self.defaulted(None, kind, size, &mut frame));
+            items.push(self.defaulted(None, kind, size, &mut bound));
         }
         if signature.has_rest {
             // Programs often take a rest list only to drop it, and compilers look out for that.
             let list = Kind::list_of(Shape::OPEN);
             let rest = match self.chance(40) {
-                true => self.bind_lexical(None, &mut frame),
-                false if self.choices.bool() => self.bind_lexical(Some(&list), &mut frame),
-                false => self.bind(&list, &mut frame),
+                true => self.bind_lexical(None, &mut bound),
+                false if self.choices.bool() => self.bind_lexical(Some(&list), &mut bound),
+                false => self.bind(&list, &mut bound),
             };
             items.extend(["&rest".into(), rest]);
         }
         items.extend(signature.keys.map(|_| "&key".into()));
         for (index, size) in sizes.enumerate() {
-            items.push(self.defaulted(Some(keyword(index)), &Kind::Any, size, &mut frame));
+            items.push(self.defaulted(Some(keyword(index)), &Kind::Any, size, &mut bound));
         }
         items.extend(signature.allows_other_keys.then(|| "&allow-other-keys".into()));
         if self.chance(self.swarm.auxiliaries) {
             let value = self.primary(&Kind::Any, 0);
-            items.extend(["&aux".into(), list![self.bind(&Kind::Any, &mut frame), value]]);
+            items.extend(["&aux".into(), list![self.bind(&Kind::Any, &mut bound), value]]);
         }
-        (items, frame)
+        (items, bound)
     }
 
     fn defaulted(
@@ -118,12 +118,12 @@ impl Generator<'_, '_> {
         keyword: Option<Datum>,
         kind: &Kind,
         size: usize,
-        frame: &mut Frame,
+        bound: &mut Bound,
     ) -> Datum {
         let has_default = *kind != Kind::Any || size > 0 || self.chance(self.swarm.defaults);
         let default = has_default.then(|| self.primary(kind, size));
-        let name = self.bind(kind, frame);
-        let supplied = (has_default && self.chance(40)).then(|| self.bind_supplied_p(frame));
+        let name = self.bind(kind, bound);
+        let supplied = (has_default && self.chance(40)).then(|| self.bind_supplied_p(bound));
         match keyword {
             Some(keyword) => list![list![keyword, name]].with(default).with(supplied),
             None if has_default => list![name].with(default).with(supplied),
@@ -153,22 +153,22 @@ impl Generator<'_, '_> {
         }
     }
 
-    fn bind(&mut self, kind: &Kind, frame: &mut Frame) -> Datum {
+    fn bind(&mut self, kind: &Kind, bound: &mut Bound) -> Datum {
         if self.chance(self.swarm.specials) {
             let name = self.pick(&SPECIALS);
-            if frame.special.iter().all(|(bound, _)| *bound != name) {
-                frame.special.push((name.clone(), name.clone()));
+            if bound.special.iter().all(|(other, _)| *other != name) {
+                bound.special.push((name.clone(), name.clone()));
                 return name;
             }
         }
         let is_usable = !self.chance(self.swarm.ignored_variables);
-        self.bind_lexical(is_usable.then_some(kind), frame)
+        self.bind_lexical(is_usable.then_some(kind), bound)
     }
 
     /// A supplied-p variable may hold any true value, so it is only ever read as `(not name)`.
-    fn bind_supplied_p(&mut self, frame: &mut Frame) -> Datum {
-        let name = self.bind(&Kind::Any, frame);
-        let reading = match (self.scope.last_mut(), frame.special.last_mut()) {
+    fn bind_supplied_p(&mut self, bound: &mut Bound) -> Datum {
+        let name = self.bind(&Kind::Any, bound);
+        let reading = match (self.scope.last_mut(), bound.special.last_mut()) {
             (Some(Entry::Variable(lexical)), _) if lexical.name == name => &mut lexical.reading,
             (_, Some((special, reading))) if *special == name => reading,
             _ => return name,
@@ -178,7 +178,7 @@ impl Generator<'_, '_> {
     }
 
     /// A variable that holds a `kind`, or that the body is kept from using.
-    fn bind_lexical(&mut self, kind: Option<&Kind>, frame: &mut Frame) -> Datum {
+    fn bind_lexical(&mut self, kind: Option<&Kind>, bound: &mut Bound) -> Datum {
         let name = self.fresh("v");
         let place = kind.map(|kind| {
             let (name, reading) = (name.clone(), name.clone());
@@ -186,19 +186,19 @@ impl Generator<'_, '_> {
             self.scope.push(Entry::Variable(variable));
             self.scope.len() - 1
         });
-        frame.lexical.push((name.clone(), place));
+        bound.lexical.push((name.clone(), place));
         name
     }
 
-    fn body(&mut self, frame: Frame, wanted: &Shape, size: usize) -> Vec<Datum> {
-        self.body_with(frame, wanted, |this| this.form(wanted, size), size == 0)
+    fn body(&mut self, bound: Bound, wanted: &Shape, size: usize) -> Vec<Datum> {
+        self.body_with(bound, wanted, |this| this.form(wanted, size), size == 0)
     }
 
     /// Declarations and forms. A wrong binding is seen only if its value gets out, so the body
     /// often notes its variables or, if it `is_trivial`, returns them.
     pub(super) fn body_with(
         &mut self,
-        frame: Frame,
+        bound: Bound,
         wanted: &Shape,
         last: impl FnOnce(&mut Self) -> Datum,
         is_trivial: bool,
@@ -207,24 +207,24 @@ impl Generator<'_, '_> {
         let forms = if can_return && self.chance(75) {
             let operator =
                 if *wanted == Shape::OPEN { self.pick(&["list", "values"]) } else { "list".into() };
-            vec![list![operator].with(self.use_all(&frame))]
-        } else if !frame.is_empty() && self.chance(self.swarm.noted_bindings) {
-            vec![list!["note", list!["list"].with(self.use_all(&frame))], last(self)]
+            vec![list![operator].with(self.use_all(&bound))]
+        } else if !bound.is_empty() && self.chance(self.swarm.noted_bindings) {
+            vec![list!["note", list!["list"].with(self.use_all(&bound))], last(self)]
         } else {
             vec![last(self)]
         };
-        self.declaration(frame).into_iter().chain(forms).collect()
+        self.declaration(bound).into_iter().chain(forms).collect()
     }
 
-    fn use_all(&mut self, frame: &Frame) -> Vec<Datum> {
-        let places = frame.lexical.iter().filter_map(|(_, place)| *place);
+    fn use_all(&mut self, bound: &Bound) -> Vec<Datum> {
+        let places = bound.lexical.iter().filter_map(|(_, place)| *place);
         let lexical = places.filter_map(|at| Some(self.use_variable(at)?.0));
-        lexical.chain(frame.special.iter().map(|(_, reading)| reading.clone())).collect()
+        lexical.chain(bound.special.iter().map(|(_, reading)| reading.clone())).collect()
     }
 
-    fn declaration(&mut self, frame: Frame) -> Option<Datum> {
+    fn declaration(&mut self, bound: Bound) -> Option<Datum> {
         let (mut unused, mut specifiers) = (Vec::new(), Vec::new());
-        for (name, place) in frame.lexical {
+        for (name, place) in bound.lexical {
             match place.map(|at| self.scope[at].clone()) {
                 Some(Entry::Variable(Variable { is_used: true, kind, .. })) => {
                     if kind != Kind::Any && self.chance(self.swarm.type_declarations) {

@@ -218,12 +218,12 @@ impl Generator<'_, '_> {
             let (counter, results) = (self.fresh("n"), &function.signature.results);
             let callees = counting(list!["1-", &counter]);
             definitions.push(self.within([], |this| {
-                let (lambda_list, frame) = this.lambda_list(&function.signature, 0);
+                let (lambda_list, bound) = this.lambda_list(&function.signature, 0);
                 let step = |this: &mut Self| {
                     let again = this.calling(callees, |this| this.form(results, size));
                     list!["if", list!["plusp", &counter], again, this.form(results, 0)]
                 };
-                let body = this.body_with(frame, results, step, false);
+                let body = this.body_with(bound, results, step, false);
                 list![name, list![&counter].with(lambda_list)].with(body)
             }));
         }

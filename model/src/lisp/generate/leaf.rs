@@ -47,7 +47,7 @@ impl Generator<'_, '_> {
 
     fn variable(&mut self, wanted: &Kind) -> Option<Datum> {
         if *wanted == Kind::Any && self.chance(self.swarm.specials / 2) {
-            return Some(self.pick(&crate::lisp::SPECIALS));
+            return Some(self.pick(&crate::lisp::vocabulary::SPECIALS));
         }
         let at =
             self.recent(|entry| matches!(entry, Entry::Variable(it) if it.kind.fits(wanted)))?;

@@ -16,12 +16,44 @@ mod values;
 use std::rc::Rc;
 
 use self::shape::{Kind, Shape, Signature};
-use self::swarm::Swarm;
 use super::datum::{Datum, list};
 use super::form::Form;
 use crate::choices::Choices;
 
-/// A smaller form has no room for nesting.
+type Swarm = swarm::Swarm<Production>;
+
+/// Makes a form of a given shape and size, or declines if it cannot in this context.
+type Production = fn(&mut Generator, &Shape, usize) -> Option<Datum>;
+
+/// Every production, after its weight.
+const PRODUCTIONS: [(u32, Production); 24] = [
+    (4, |it, wanted, size| it.values(wanted, size)),
+    (3, |it, wanted, size| it.values_list(wanted, size)),
+    (4, |it, wanted, size| it.multiple_value_bind(wanted, size)),
+    (3, |it, wanted, size| it.multiple_value_prog1(wanted, size)),
+    (2, |it, wanted, size| it.multiple_value_setq(wanted, size)),
+    (2, |it, wanted, size| it.nth_value(wanted, size)),
+    (2, |it, wanted, size| it.list_operation(wanted, size)),
+    (1, |it, wanted, size| it.arithmetic(wanted, size)),
+    (9, |it, wanted, size| it.call_of_lambda(wanted, size)),
+    (5, |it, wanted, size| it.call_of_builtin(wanted, size)),
+    (6, |it, wanted, size| it.call_in_scope(wanted, size)),
+    (4, |it, wanted, size| it.local_functions(wanted, size)),
+    (2, |it, wanted, size| it.recursive_functions(wanted, size)),
+    (3, |it, wanted, size| it.let_form(wanted, size)),
+    (1, |it, wanted, size| it.setq(wanted, size)),
+    (3, |it, wanted, size| it.conditional(wanted, size)),
+    (2, |it, wanted, size| it.or(wanted, size)),
+    (2, |it, wanted, size| it.progn(wanted, size)),
+    (3, |it, wanted, size| it.block(wanted, size)),
+    (3, |it, wanted, size| it.catch(wanted, size)),
+    (5, |it, wanted, size| it.exit(wanted, size)),
+    (2, |it, wanted, size| it.unwind_protect(wanted, size)),
+    (1, |it, wanted, size| it.the(wanted, size)),
+    (1, |it, wanted, size| it.locally(wanted, size)),
+];
+
+/// A form with fewer atoms and lists than this has no room for nesting, and is drawn again.
 const FEWEST_PARTS: usize = 14;
 
 /// A random form.
@@ -30,7 +62,7 @@ pub fn random_form(choices: &mut Choices) -> Form {
     const ATTEMPTS: usize = 4;
     for _ in 0..SWARMS {
         // A swarm gets several attempts, or those that make wide forms would seldom succeed.
-        let swarm = Swarm::new(choices);
+        let swarm = Swarm::new(choices, &PRODUCTIONS);
         // Compilers take more than linear time, so a few large forms would use most of a hunt.
         let sizes = FEWEST_PARTS..=150 + 4 * swarm.width;
         let data = std::iter::repeat_with(|| random_datum(choices, swarm.clone())).take(ATTEMPTS);
@@ -41,7 +73,7 @@ pub fn random_form(choices: &mut Choices) -> Form {
     }
     // Choices that have run out give the same small form at every attempt.
     let simplest = &mut Choices::replay(&[]);
-    let swarm = Swarm::new(simplest);
+    let swarm = Swarm::new(simplest, &PRODUCTIONS);
     Form::new(random_datum(simplest, swarm)).expect("the simplest choices give a conforming form")
 }
 
@@ -59,11 +91,11 @@ fn random_datum(choices: &mut Choices, swarm: Swarm) -> Datum {
 /// argument. The forms share their lambdas, so a Lisp need compile each only once.
 pub fn cross_calls(choices: &mut Choices, count: usize) -> Vec<Form> {
     let wide = |choices: &mut Choices| {
-        let mut swarm = Swarm::new(choices);
+        let mut swarm = Swarm::new(choices, &PRODUCTIONS);
         swarm.width = swarm.width.clamp(choices.usize(4..=14), 16);
         (swarm, choices.usize(..3))
     };
-    let swarm = Swarm { width: choices.usize(1..=14), ..Swarm::new(choices) };
+    let swarm = Swarm { width: choices.usize(1..=14), ..Swarm::new(choices, &PRODUCTIONS) };
     let signature = Rc::new(Generator::new(choices, swarm).signature(Shape::OPEN));
     let mut draw_callee = || {
         let (swarm, size) = wide(choices);
@@ -134,7 +166,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         }
     }
 
-    /// The outer lambda and its arguments, but for that of `last_parameter`.
+    /// The outer lambda around `body`, applied to its arguments. `last_parameter` gets no argument.
     fn finish(self, last_parameter: Option<Datum>, body: Datum) -> Datum {
         let (parameters, arguments): (Vec<_>, Vec<_>) = self.outer.into_iter().flatten().unzip();
         list![list!["lambda", Datum::List(parameters).with(last_parameter), body]].with(arguments)
@@ -173,7 +205,8 @@ impl<'a, 'b> Generator<'a, 'b> {
         self.leaf(wanted)
     }
 
-    /// Functions that take functions can multiply without end, whatever size was asked for.
+    /// Whether more compound forms may be begun. Functions that take functions could otherwise
+    /// multiply without end, whatever size was asked for.
     fn has_room(&self) -> bool {
         self.forms < 100
     }
@@ -186,7 +219,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         self.form(&Shape::received_as(std::slice::from_ref(kind)), size)
     }
 
-    /// One such form for each of `kinds`.
+    /// A [`primary`](Self::primary) form for each of `kinds`.
     fn primaries(&mut self, kinds: &[Kind], size: usize) -> Vec<Datum> {
         let sizes = self.share(size, kinds.len());
         kinds.iter().zip(sizes).map(|(kind, size)| self.primary(kind, size)).collect()
@@ -214,7 +247,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         result
     }
 
-    /// The place in the scope of an entry that suits, most often a recent one.
+    /// The index in `scope` of an entry that `suits`, most often a recent one.
     fn recent(&mut self, suits: impl Fn(&Entry) -> bool) -> Option<usize> {
         let places: Vec<_> = (0..self.scope.len()).filter(|&at| suits(&self.scope[at])).collect();
         let mut draw = || self.choices.choice(&places).copied();
@@ -238,7 +271,7 @@ impl<'a, 'b> Generator<'a, 'b> {
         std::array::from_fn(|part| shares[part])
     }
 
-    /// A number of values or parameters. None and one have protocols of their own.
+    /// A number of values or parameters. Zero and one are favoured, since each has its own protocol.
     fn count(&mut self, most: usize) -> usize {
         let count = if self.chance(25) {
             self.choices.usize(..2)
@@ -277,7 +310,7 @@ mod tests {
         let mut choices = Choices::random(1);
         let mut refused = 0;
         for _ in 0..5_000 {
-            let swarm = Swarm::new(&mut choices);
+            let swarm = Swarm::new(&mut choices, &PRODUCTIONS);
             let datum = random_datum(&mut choices, Swarm { width: swarm.width.min(16), ..swarm });
             let Err(error) = Form::new(datum.clone()) else { continue };
             let text = error.to_string();

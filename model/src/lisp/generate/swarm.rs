@@ -3,82 +3,52 @@
 //! A bug needs a few features nested closely, and other features often mask it. A form that has
 //! only a few features is far likelier to hold such a nest than one that may have them all.
 
-use super::Generator;
-use super::shape::Shape;
 use crate::choices::Choices;
-use crate::lisp::datum::Datum;
 
-/// Makes a form of a given shape and size, or declines if it cannot in this context.
-pub(super) type Production = fn(&mut Generator, &Shape, usize) -> Option<Datum>;
-
-/// Each with its weight.
-const PRODUCTIONS: [(u32, Production); 24] = [
-    (4, |it, wanted, size| it.values(wanted, size)),
-    (3, |it, wanted, size| it.values_list(wanted, size)),
-    (4, |it, wanted, size| it.multiple_value_bind(wanted, size)),
-    (3, |it, wanted, size| it.multiple_value_prog1(wanted, size)),
-    (2, |it, wanted, size| it.multiple_value_setq(wanted, size)),
-    (2, |it, wanted, size| it.nth_value(wanted, size)),
-    (2, |it, wanted, size| it.list_operation(wanted, size)),
-    (1, |it, wanted, size| it.arithmetic(wanted, size)),
-    (9, |it, wanted, size| it.call_of_lambda(wanted, size)),
-    (5, |it, wanted, size| it.call_of_builtin(wanted, size)),
-    (6, |it, wanted, size| it.call_in_scope(wanted, size)),
-    (4, |it, wanted, size| it.local_functions(wanted, size)),
-    (2, |it, wanted, size| it.recursive_functions(wanted, size)),
-    (3, |it, wanted, size| it.let_form(wanted, size)),
-    (1, |it, wanted, size| it.setq(wanted, size)),
-    (3, |it, wanted, size| it.conditional(wanted, size)),
-    (2, |it, wanted, size| it.or(wanted, size)),
-    (2, |it, wanted, size| it.progn(wanted, size)),
-    (3, |it, wanted, size| it.block(wanted, size)),
-    (3, |it, wanted, size| it.catch(wanted, size)),
-    (5, |it, wanted, size| it.exit(wanted, size)),
-    (2, |it, wanted, size| it.unwind_protect(wanted, size)),
-    (1, |it, wanted, size| it.the(wanted, size)),
-    (1, |it, wanted, size| it.locally(wanted, size)),
-];
-
-/// The choices that hold for one form. Rates are percentages, and often zero.
+/// The settings that hold for one form. From `requireds` on, each is a percentage, and is often zero.
 #[derive(Clone)]
-pub(super) struct Swarm {
+pub(super) struct Swarm<Production> {
     /// Each production in use, as many times as its weight.
     pub productions: Vec<Production>,
-    /// Whether the form is mostly the outer lambda's own lambda list.
+    /// Whether the form tests the outer lambda's own lambda list, and has only a small body.
     pub is_about_entry: bool,
     /// The most parameters, arguments or values that are added at one place.
     pub width: usize,
     /// Weights of a plain call, `funcall`, `apply` and `multiple-value-call`.
     pub call_styles: [usize; 4],
+    /// How often a function has required parameters; and so on for the next four.
     pub requireds: u32,
     pub optionals: u32,
     pub rests: u32,
     pub keys: u32,
     pub auxiliaries: u32,
+    /// How often an optional or keyword parameter has a default form.
     pub defaults: u32,
+    /// How often a binding is of a special variable.
     pub specials: u32,
     pub type_declarations: u32,
     pub inline_declarations: u32,
-    /// Of variables that hold integers, lists or functions, where most hold anything.
+    /// How often a variable must hold an integer, a list or a function, and not just anything.
     pub typed_variables: u32,
-    /// Of variables that a body is kept from using.
+    /// How often a body is kept from using a variable.
     pub ignored_variables: u32,
-    /// Of bodies that note all their variables.
+    /// How often a body passes all its variables to `note`.
     pub noted_bindings: u32,
-    /// Of lambdas that pass through `id`, and so get a full call.
+    /// How often a lambda passes through `id`, and so gets a full call.
     pub opaque_functions: u32,
-    /// Of leaves that pass through `id` or `note`.
+    /// How often a leaf passes through `id` or `note`.
     pub opaque_leaves: u32,
-    /// Of leaves that are arguments of the outer lambda, where the rest are constants.
+    /// How often a leaf is an argument of the outer lambda, and not a constant.
     pub late_leaves: u32,
     pub large_integers: u32,
 }
 
-impl Swarm {
-    pub fn new(choices: &mut Choices) -> Self {
+impl<Production: Copy> Swarm<Production> {
+    /// Draws a swarm that has some of the `weighted` productions.
+    pub fn new(choices: &mut Choices, weighted: &[(u32, Production)]) -> Self {
         let density = choices.pick(&[15, 25, 40, 70]);
         let mut productions = Vec::new();
-        for (weight, production) in PRODUCTIONS {
+        for &(weight, production) in weighted {
             if choices.chance(density * (4 + weight) / 4) {
                 productions
                     .extend(std::iter::repeat_n(production, choices.u32(1..=weight) as usize));

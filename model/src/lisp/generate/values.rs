@@ -2,8 +2,8 @@
 
 use super::shape::{Kind, MANY, Shape};
 use super::{Entry, Generator};
-use crate::lisp::SPECIALS;
 use crate::lisp::datum::{Datum, list};
+use crate::lisp::vocabulary::SPECIALS;
 
 impl Generator<'_, '_> {
     pub(super) fn values(&mut self, wanted: &Shape, size: usize) -> Option<Datum> {

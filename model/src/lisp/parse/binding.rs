@@ -2,16 +2,13 @@
 
 use super::declaration::Declarations;
 use super::operator::call;
-use super::{Entry, Scope, elements, is_predefined};
+use super::{Entry, Parser, elements};
 use crate::lisp::datum::Datum;
 use crate::lisp::error::{Result, malformed, outside};
 use crate::lisp::syntax::{Defaulted, Expr, Lambda, Parameters};
+use crate::lisp::vocabulary::{LAMBDA_LIST_KEYWORDS, is_predefined};
 
-/// In the order in which a lambda list must have them.
-pub(super) const LAMBDA_LIST_KEYWORDS: [&str; 5] =
-    ["&optional", "&rest", "&key", "&allow-other-keys", "&aux"];
-
-impl<'a> Scope<'a> {
+impl<'a> Parser<'a> {
     /// A function. One that has a `name` has a block of that name around its body.
     pub(super) fn lambda(
         &mut self,
@@ -19,13 +16,13 @@ impl<'a> Scope<'a> {
         body: &'a [Datum],
         name: Option<&'a str>,
     ) -> Result<Lambda<'a>> {
-        self.nested(|scope| {
+        self.nested(|parser| {
             let (mut declarations, body) = Declarations::split(body)?;
-            let parameters = scope.parameters(lambda_list, &mut declarations)?;
-            scope.enter_body(declarations)?;
+            let parameters = parser.parameters(lambda_list, &mut declarations)?;
+            parser.enter_body(declarations)?;
             let body = match name {
-                Some(name) => scope.block(name, body)?,
-                None => scope.progn(body)?,
+                Some(name) => parser.block(name, body)?,
+                None => parser.progn(body)?,
             };
             Ok(Lambda { parameters, body })
         })

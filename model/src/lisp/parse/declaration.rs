@@ -2,22 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, SPECIALS, Scope, elements, is_predefined, special, variable_name};
+use super::{Entry, Parser, elements, special, variable_name};
 use crate::lisp::datum::Datum;
 use crate::lisp::error::{Result, malformed, outside};
 use crate::lisp::policy::QUALITIES;
 use crate::lisp::syntax::Variable;
 use crate::lisp::types::Type;
-
-pub(super) const DECLARATION_NAMES: [&str; 7] =
-    ["ignore", "ignorable", "special", "type", "inline", "notinline", "optimize"];
+use crate::lisp::vocabulary::{SPECIALS, is_predefined};
 
 /// What one binding form declares, and which variables it has bound so far.
 #[derive(Default)]
 pub(super) struct Declarations<'a> {
     variables: BTreeMap<&'a str, Declared>,
     functions: Vec<&'a Datum>,
-    /// Type declarations that leave out `type`, and qualities that leave out their level.
+    /// How many type declarations leave out `type`, and qualities their level. Each is an oddity.
     abbreviations: usize,
     /// `let*` may bind a name again, unless a declaration would then be ambiguous.
     pub allows_rebinding: bool,
@@ -100,7 +98,7 @@ impl<'a> Declarations<'a> {
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Parser<'a> {
     /// Brings a variable of the form that has these `declarations` into scope.
     pub(super) fn bind(
         &mut self,

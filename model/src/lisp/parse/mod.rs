@@ -5,48 +5,24 @@ mod declaration;
 mod operator;
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use super::builtin::{BUILTINS, Builtin};
+use super::builtin::Builtin;
 use super::datum::Datum;
 use super::error::{Result, malformed, outside};
-use super::policy::QUALITIES;
 use super::syntax::{Expr, Tree, Variable};
-use super::types::{TYPE_NAMES, Type};
-
-/// The variables that are proclaimed special. Each starts as `nil`.
-pub const SPECIALS: [&str; 2] = ["*a*", "*b*"];
-
-/// Every symbol to which the subset gives a meaning. All other names belong to the form.
-pub fn vocabulary() -> impl Iterator<Item = &'static str> {
-    let lists: [&[&str]; 7] = [
-        &["nil", "t"],
-        &SPECIALS,
-        &operator::OPERATORS,
-        &binding::LAMBDA_LIST_KEYWORDS,
-        &declaration::DECLARATION_NAMES,
-        &QUALITIES,
-        &TYPE_NAMES,
-    ];
-    lists.into_iter().flatten().copied().chain(BUILTINS.iter().map(|builtin| builtin.name))
-}
-
-/// Whether `name` is in the [`vocabulary`].
-pub(super) fn is_predefined(name: &str) -> bool {
-    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| vocabulary().collect());
-    NAMES.contains(name)
-}
+use super::types::Type;
+use super::vocabulary::{OPERATORS, SPECIALS};
 
 /// Parses a form that has nothing in scope.
 pub(super) fn parse(form: &Datum) -> Result<Tree<'_>> {
-    let mut scope = Scope::default();
-    let call = scope.form(form)?;
-    Ok(Tree { call, varying: scope.varying, exited: scope.exited, oddities: scope.oddities })
+    let mut parser = Parser::default();
+    let call = parser.form(form)?;
+    Ok(Tree { call, varying: parser.varying, exited: parser.exited, oddities: parser.oddities })
 }
 
 /// The names that are visible at a point in the text, and what the [`Tree`] records so far.
 #[derive(Default)]
-struct Scope<'a> {
+struct Parser<'a> {
     /// Innermost last.
     entries: Vec<Entry<'a>>,
     varying: HashSet<&'a str>,
@@ -60,7 +36,7 @@ enum Entry<'a> {
     Block(&'a str),
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Parser<'a> {
     fn form(&mut self, form: &'a Datum) -> Result<Expr<'a>> {
         let Some((head, operands)) = form.list().and_then(<[Datum]>::split_first) else {
             return match form.symbol() {
@@ -70,11 +46,9 @@ impl<'a> Scope<'a> {
         };
         check_quoted_function(head, operands)?;
         self.oddities += usize::from(has_ill_typed_constant(head, operands));
-        self.nested(|scope| match head.symbol() {
-            Some(name) if operator::OPERATORS.contains(&name) => {
-                scope.operation(name, operands, form)
-            }
-            _ => Ok(Expr::Call(scope.function(head)?.into(), scope.forms(operands)?)),
+        self.nested(|parser| match head.symbol() {
+            Some(name) if OPERATORS.contains(&name) => parser.operation(name, operands, form),
+            _ => Ok(Expr::Call(parser.function(head)?.into(), parser.forms(operands)?)),
         })
     }
 

@@ -1,26 +1,17 @@
 //! The special operators and macros.
 
-use super::{Entry, Scope, elements};
+use super::{Entry, Parser, elements};
 use crate::lisp::builtin::Builtin;
 use crate::lisp::datum::Datum;
 use crate::lisp::error::{Result, malformed};
 use crate::lisp::syntax::Expr;
 use crate::lisp::types::ValuesType;
 
-#[rustfmt::skip]
-pub(super) const OPERATORS: [&str; 32] = [
-    "quote", "function", "lambda", "the", "declare", "progn", "prog1", "prog2", "setq",
-    "if", "when", "unless", "cond", "and", "or",
-    "let", "let*", "locally", "flet", "labels",
-    "multiple-value-bind", "multiple-value-call", "multiple-value-list", "multiple-value-prog1",
-    "multiple-value-setq", "nth-value",
-    "block", "return-from", "return", "catch", "throw", "unwind-protect",
-];
 const NIL: Expr = Expr::Boolean(false);
 const T: Expr = Expr::Boolean(true);
 
-impl<'a> Scope<'a> {
-    /// Parses `whole`, which applies one of the [`OPERATORS`].
+impl<'a> Parser<'a> {
+    /// Parses `whole`, which applies one of the special operators or macros.
     pub(super) fn operation(
         &mut self,
         operator: &str,

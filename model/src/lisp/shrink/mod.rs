@@ -4,18 +4,20 @@
 //! check then throws out those that are no longer programs. That check costs a hundredth of a
 //! compilation, so it pays to propose many edits, and they cover a user's own forms too.
 
+mod names;
 mod reword;
 mod tree;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use self::names::{is_keyword, is_own_name, is_variable};
 use self::reword::{plainer, simpler_operators};
 use self::tree::{Path, part_at, places, rebuild, replace, substitute};
 use super::datum::{Datum, NIL, list};
 use super::feature;
 use super::form::Form;
-use super::parse::{SPECIALS, is_predefined};
+use super::vocabulary::{SPECIALS, is_predefined};
 
 /// Pairs of deletions are quadratic in number, so they wait until a form is this small.
 const MOST_PARTS_FOR_PAIRS: usize = 60;
@@ -199,18 +201,6 @@ fn own_names(whole: &Datum) -> Vec<&Datum> {
     let mut seen = HashSet::new();
     let parts = whole.parts().take(MOST_PARTS_FOR_REWRITES);
     parts.filter(|part| is_variable(part) && seen.insert(*part)).collect()
-}
-
-fn is_variable(part: &Datum) -> bool {
-    part.symbol().is_some_and(|name| is_own_name(name) && !is_keyword(name))
-}
-
-fn is_keyword(name: &str) -> bool {
-    name.starts_with(':')
-}
-
-fn is_own_name(name: &str) -> bool {
-    !is_predefined(name)
 }
 
 fn without_empty_declarations(whole: Datum) -> Datum {

@@ -1,8 +1,8 @@
 //! Plainer words for one part of a form. They need not mean the same: the model works out afresh
 //! what the new form must do.
 
+use super::names::{is_keyword, is_own_name, is_variable};
 use super::tree::{rebuild, substitute};
-use super::{is_keyword, is_own_name, is_variable};
 use crate::lisp::datum::{Datum, list};
 
 /// Operators, each with a simpler one that takes similar operands.
