@@ -16,14 +16,14 @@ data Box1 = Box1 T0
 
 consume2 :: Env -> Seen
 consume2 e =
-  case case byControl e (\e -> case case case pause e 1# of { _ ->
-          -7046029254386353131# } of { !r2 ->
-        case pause e 6# of { _ ->
-        case ballast e of { Ballast m3 m4 _ _ ->
-        case pause e 5# of { _ ->
-        case kept " 5a ba11a57"# (SeeWord8 m3 (SeeLifted peekBox m4 End)) of { _ ->
-        r2 } } } } } of { !r7 ->
-      case pause e 8# of { _ ->
-      Box1 r7 } }) of { Box1 r9 ->
-    r9 } of { !x10 ->
-  (SeeInt x10 End) }
+  case case byControl e (\capture s -> case case case capture s of { s ->
+          (# s, -7046029254386353131# #) } of { (# s, !r1 #) ->
+        case capture s of { s ->
+        case ballast e of { Ballast m2 m3 _ _ ->
+        case capture s of { s ->
+        case kept " 5a ba11a57"# (SeeWord8 m2 (SeeLifted peekBox m3 End)) of { _ ->
+        (# s, r1 #) } } } } } of { (# s, !r4 #) ->
+      case capture s of { s ->
+      (# s, Box1 r4 #) } }) of { Box1 r5 ->
+    r5 } of { !x6 ->
+  (SeeInt x6 End) }

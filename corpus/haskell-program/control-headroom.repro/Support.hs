@@ -25,10 +25,6 @@ data Env = Env {atPause :: IO (), stackDepth :: Int}
 -- What happens at each pause, and the stack depths at which the program starts.
 data Weather = Weather (IO ()) [Int]
 
--- The number keeps the optimiser from merging two pauses.
-pause :: Env -> Int# -> Int#
-pause env _ = perform (atPause env)
-
 perform :: IO () -> Int#
 perform action = case runRW# (unIO action) of (# _, _ #) -> 0#
 
@@ -52,16 +48,21 @@ onNewThread depth action = do
   forkIO (atDepth depth (try action >>= putMVar result))
   takeMVar result
 
--- The frames go back a little deeper than they were. None can be captured across a thunk, and the
--- program carries on if one is in the way.
-byControl :: Env -> (Env -> a) -> a
+-- control0# is defined only in the state thread of its prompt, with no runRW#, unsafePerformIO or
+-- thunk in between. So the body is handed the state token, and captures only while it holds it.
+type Capture = State# RealWorld -> State# RealWorld
+
+-- The frames go back 100 words deeper than they were.
+byControl :: Env -> (Capture -> State# RealWorld -> (# State# RealWorld, a #)) -> a
 byControl env body = unsafePerformIO $ IO $ \s -> case newPromptTag# s of
   (# s, tag #) ->
-    let capture = IO (control0# tag (\k -> prompt# tag (unIO (deeper (IO (k (unIO (return ()))))))))
-        tolerant = capture `catch` \(_ :: SomeException) -> return ()
-     in prompt# tag (\s -> case body env {atPause = tolerant >> atPause env} of !x -> (# s, x #)) s
+    let putBack k = prompt# tag (\s -> case deeper 100# (k (unIO (return ()))) s of (# s, _, x #) -> (# s, x #))
+        capture s = case control0# tag putBack s of (# s, () #) -> case unIO (atPause env) s of (# s, _ #) -> s
+     in prompt# tag (body capture) s
   where
-    deeper action = newEmptyMVar >>= \result -> atDepth 100 (action >>= putMVar result) >> takeMVar result
+    deeper :: Int# -> (State# RealWorld -> (# State# RealWorld, a #)) -> State# RealWorld -> (# State# RealWorld, Int#, a #)
+    deeper 0# action s = case action s of (# s, x #) -> (# s, 0#, x #)
+    deeper n action s = case deeper (n -# 1#) action s of (# s, depth, x #) -> (# s, depth +# 1#, x #)
 
 -- The values that arrived. Native code trusts the pointer tag in a strict field.
 data Seen
