@@ -51,13 +51,24 @@ pub struct Recorded {
 }
 
 /// What shows that a failing program is a given bug, without minimising it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Evidence {
     /// It has all of these.
     pub features: Features,
     /// Each of these switches makes it pass.
     pub cures: Vec<String>,
+}
+
+impl Evidence {
+    /// Whether a minimal case with these features and cures is the bug. If the bug has no cures to go
+    /// by, the case must need exactly its features.
+    pub fn fits(&self, features: &Features, cures: &[String]) -> bool {
+        match self.cures.is_empty() {
+            true => self.features == *features,
+            false => self.features.is_subset(features) && self.cures.iter().all(|it| cures.contains(it)),
+        }
+    }
 }
 
 impl Recorded {
@@ -167,6 +178,20 @@ impl<C: Case> CaseFile<C> {
     /// Whether the user expects the case to fail on `subject`.
     pub fn is_expected_on(&self, subject: &str) -> bool {
         names(&self.expected_failure, subject)
+    }
+
+    /// The same file with a mark for `subject`.
+    pub fn marked(mut self, subject: &str) -> Self {
+        if !self.is_expected_on(subject) {
+            self.expected_failure.push(subject.into());
+        }
+        self
+    }
+
+    /// The same file without any mark that matches `subject`.
+    pub fn unmarked(mut self, subject: &str) -> Self {
+        self.expected_failure.retain(|pattern| !names(std::slice::from_ref(pattern), subject));
+        self
     }
 
     /// The file's name, without its ending. A user's marks and comments do not change it.

@@ -6,4 +6,4 @@ mod write;
 
 pub use format::{CaseFile, Evidence, case_text};
 pub use read::{Shelf, Stored};
-pub use write::{Provisional, reproducer_of, store};
+pub use write::{Provisional, reproducer_of, rewrite, store};

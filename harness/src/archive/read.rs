@@ -68,6 +68,14 @@ impl Shelf {
         if folder.exists() { Self::read(&[folder.to_owned()]) } else { Self::default() }
     }
 
+    /// The bugs that ship in the binary.
+    pub fn of_known_bugs() -> Self {
+        const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/known_bugs.rs"));
+        let mut shelf = Self::default();
+        FILES.iter().for_each(|(path, text)| shelf.add(path.into(), text.as_bytes()));
+        shelf
+    }
+
     /// Adds one file, given its contents.
     pub fn add(&mut self, path: PathBuf, bytes: &[u8]) {
         let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();

@@ -7,6 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+use toml_edit::DocumentMut;
 
 use super::format::CaseFile;
 use crate::subject::Case;
@@ -29,6 +31,28 @@ pub fn store<C: Case>(
     }
     write_file(&path, file)?;
     Ok(path)
+}
+
+/// Gives the file at `path` the marks and records of `file`. Its case, and the user's comments
+/// outside the tables that change, stay as they are.
+pub fn rewrite<C: Case>(path: &Path, file: &CaseFile<C>) -> Result<()> {
+    let rewrite = || {
+        let mut kept: DocumentMut = encoding_rs::UTF_8.decode(&fs::read(path)?).0.parse()?;
+        let (old, mut new): (toml::Table, DocumentMut) =
+            (kept.to_string().parse()?, toml::to_string(file)?.parse()?);
+        let wanted = toml::Table::try_from(file)?;
+        kept.remove("expected_failure");
+        for key in ["format", "expected-failure"] {
+            kept[key] = new[key].clone();
+        }
+        let has_changed = |key: &str| {
+            ["failure", "evidence", "control"].contains(&key) && old.get(key) != wanted.get(key)
+        };
+        kept.retain(|key, _| !has_changed(key));
+        new.retain(|key, _| has_changed(key));
+        anyhow::Ok(draft(path, &format!("{kept}{new}"))?.persist(path).map(drop)?)
+    };
+    rewrite().with_context(|| format!("cannot rewrite {}", path.display()))
 }
 
 /// A finding that is still being minimised. If the campaign is killed, its file remains.
@@ -56,12 +80,7 @@ fn path_for<C: Case>(corpus: &Path, file: &CaseFile<C>, ending: &str) -> Result<
 
 fn write_file<C: Case>(path: &Path, file: &CaseFile<C>) -> Result<()> {
     let write = || {
-        let mut draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(path.parent().unwrap_or(path))?;
-        draft.write_all(toml::to_string(file)?.as_bytes())?;
-        draft.as_file().sync_data()?;
-        match draft.persist_noclobber(path) {
+        match draft(path, &toml::to_string(file)?)?.persist_noclobber(path) {
             Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
                 Err(refused.error.into())
             }
@@ -69,6 +88,16 @@ fn write_file<C: Case>(path: &Path, file: &CaseFile<C>) -> Result<()> {
         }
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A hidden file beside `path` that holds `text`.
+fn draft(path: &Path, text: &str) -> Result<NamedTempFile> {
+    let mut draft = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(path))?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_data()?;
+    Ok(draft)
 }
 
 fn write_folder(path: &Path, files: &[ReproducerFile]) -> Result<()> {

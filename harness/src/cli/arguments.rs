@@ -85,6 +85,15 @@ pub enum Command {
         #[command(flatten)]
         run: Run,
     },
+    /// Mark, in the corpus, each case that fails now: those there, those in PATH, and the known bugs
+    #[command(after_help = "Example:\n  callcheck expect --lisp sbcl --corpus known")]
+    Expect {
+        /// Further case files, or folders of them
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        run: Run,
+    },
     /// Shrink a case file or a libFuzzer artifact, and archive the result
     #[command(
         alias = "minimise",

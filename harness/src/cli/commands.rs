@@ -88,6 +88,22 @@ pub fn replay(campaign: &Campaign, selections: &[Selection], paths: &[PathBuf]) 
     ))
 }
 
+pub fn expect(campaign: &Campaign, selections: &[Selection], paths: &[PathBuf]) -> Result<()> {
+    struct Expect<'a>(&'a Campaign, &'a [Selection], [Shelf; 2]);
+    impl Visitor for Expect<'_> {
+        fn visit<C: Convention>(&mut self) -> Result<()> {
+            let mut others = Vec::new();
+            for shelf in &self.2 {
+                let (cases, errors) = shelf.cases::<C>();
+                self.0.report().add_errors(shelf.errors.iter().cloned().chain(errors));
+                others.extend(cases);
+            }
+            subjects::<C>(self.1)?.iter().try_for_each(|it| self.0.expect(it.as_ref(), &others))
+        }
+    }
+    conventions::all(&mut Expect(campaign, selections, [Shelf::read(paths), Shelf::of_known_bugs()]))
+}
+
 pub fn minimise(campaign: &Campaign, selections: &[Selection], path: &Path) -> Result<()> {
     let about_path = || path.display().to_string();
     let metadata = path.metadata().with_context(about_path)?;

@@ -43,6 +43,9 @@ fn execute(command: Command, json: bool) -> Result<Status> {
         Command::Replay { paths, run } => {
             campaign(&run, json, |it, on| commands::replay(it, on, &paths))
         }
+        Command::Expect { paths, run } => {
+            campaign(&run, json, |it, on| commands::expect(it, on, &paths))
+        }
         Command::Minimize { path, run } => {
             campaign(&run, json, |it, on| commands::minimise(it, on, &path))
         }

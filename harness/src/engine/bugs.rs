@@ -6,6 +6,7 @@
 //! 1. The subject is machine code, where a symptom names the instruction at fault.
 //! 2. The case is the bug's own, or minimises to it.
 //! 3. The case has the features that the bug needs, and each of the bug's cures cures it too.
+//! 4. The bug has no cures to go by, and the case minimises to one with exactly the bug's features.
 
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::{Duration, Instant};
@@ -48,7 +49,7 @@ impl<C: Case> Bug<C> {
             && self.cures_hold.get() != Some(&false)
     }
 
-    /// The trials of each cure on `case` and, the first time, on the bug's own case.
+    /// A trial of each cure on `case`.
     fn trials<'a>(&'a self, case: &'a C) -> Vec<(&'a C, &'a str)> {
         self.evidence.cures.iter().map(|cure| (case, cure.as_str())).collect()
     }
@@ -86,7 +87,16 @@ impl<C: Case> Bugs<C> {
         self.0.read().unwrap().iter().find(is_it).cloned()
     }
 
-    /// The bug that each of `failures` is, by any rule. The first `skipped` bugs have been tried.
+    /// The bug that the minimal case of `failing` is by rule 4.
+    pub fn recognise_minimal(&self, failing: &Failing<C>) -> Option<Arc<Bug<C>>> {
+        let features = failing.case.features();
+        let is_it = |bug: &&Arc<Bug<C>>| {
+            bug.symptom == failing.failure.symptom && bug.evidence.fits(&features, &[])
+        };
+        self.0.read().unwrap().iter().find(is_it).cloned()
+    }
+
+    /// The bug that each of `failures` is, by rules 1 to 3. The first `skipped` bugs have been tried.
     pub fn explain(
         &self,
         runner: &mut dyn Runner<C>,

@@ -11,13 +11,14 @@
 //! | `drivers`, `hunt` | the ways to make cases |
 //! | `triage` | what becomes of each failing case |
 //! | `bugs` | the evidence by which a failure is a known bug |
-//! | `marks` | whether a mark still holds |
+//! | `marks`, `expect` | whether a mark still holds, and bringing marks up to date |
 //! | `minimise`, `cures` | experiments on one failing case |
 
 mod bugs;
 mod campaign;
 mod cures;
 mod drivers;
+mod expect;
 mod hunt;
 mod marks;
 mod minimise;

@@ -170,6 +170,7 @@ impl<'a, C: Case> Triage<'a, C> {
 
         let explain = |runner: &mut dyn Runner<C>, failing: &Failing<C>| {
             let bug = self.bugs.explain(runner, &[failing], 0)?.remove(0);
+            let bug = bug.or_else(|| minimised.and_then(|()| self.bugs.recognise_minimal(failing)));
             bug.iter().for_each(|bug| bug.charge(started.elapsed()));
             anyhow::Ok(bug.map(|bug| Conclusion::Known(bug.entry)))
         };

@@ -12,6 +12,7 @@ use super::case::FormCase;
 use super::server::{CompiledServer, Effort, Server, lisp_string};
 
 const SAMPLE_SIZE: usize = 24;
+const TRIALS_PER_FORK: usize = 32;
 /// For the whole of one request. The Lisp limits the trial itself.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The switch that changes nothing.
@@ -47,12 +48,21 @@ impl<'a> Switchboard<'a> {
     }
 
     pub fn passes_under(&mut self, trials: &[(&FormCase, &str)]) -> Result<Vec<bool>> {
-        let requests = trials.iter().map(|(case, switch)| {
+        let mut passes = Vec::with_capacity(trials.len());
+        while let waiting @ [(case, _), ..] = &trials[passes.len()..] {
+            let share = waiting.iter().take_while(|(other, _)| std::ptr::eq(*other, *case));
+            let switches = Vec::from_iter(share.take(TRIALS_PER_FORK).map(|(_, it)| lisp_string(it)));
             let expected = case.form.outcome();
             let expected = lisp_string(&format!("({} {})", expected.values, expected.notes));
-            request(case, &format!(":try {} {expected}", lisp_string(switch)))
-        });
-        Ok(self.ask(requests.collect())?.iter().map(|replies| *replies == ["passed"]).collect())
+            let replies = self.ask(case, &format!(":try ({}) {expected}", switches.join(" ")))?;
+            let decided = replies.iter().take(switches.len()).take_while(|it| *it != "unsure");
+            passes.extend(decided.map(|it| it == "passed"));
+            // The fork died in the trial that has no reply.
+            if replies.len() < switches.len() && !replies.iter().any(|it| it == "unsure") {
+                passes.push(false);
+            }
+        }
+        Ok(passes)
     }
 
     pub fn is_harmless(&mut self, switch: &str) -> Result<bool> {
@@ -83,7 +93,7 @@ impl<'a> Switchboard<'a> {
     }
 
     fn bearing_on(&mut self, case: &FormCase) -> Result<Vec<String>> {
-        let replies = self.ask(vec![request(case, ":trace")])?.remove(0);
+        let replies = self.ask(case, ":trace")?;
         let parse = |reply: &String| {
             let (depth, switch) = reply.split_once('\t')?;
             Some((depth.parse::<u32>().ok()?, switch.to_owned()))
@@ -93,32 +103,20 @@ impl<'a> Switchboard<'a> {
         Ok(switches.into_iter().map(|(_, switch)| switch).collect())
     }
 
-    /// The replies to each request, up to the `done` that ends them.
-    fn ask(&mut self, requests: Vec<String>) -> Result<Vec<Vec<String>>> {
-        if requests.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut server =
-            self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
-        server.send(requests.concat());
-        let mut answers = vec![Vec::new()];
-        while answers.len() <= requests.len() {
+    /// The replies to one request about `case`.
+    fn ask(&mut self, case: &FormCase, operation: &str) -> Result<Vec<String>> {
+        let mut server = self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
+        let milliseconds = Effort::SWITCHED.time_for(case).as_millis();
+        server.send(format!("({operation} {milliseconds} {})\n", Effort::SWITCHED.arguments(case)));
+        let mut replies = Vec::new();
+        loop {
             match server.next_reply(PATIENCE)? {
-                Ok(reply) if reply == "done" => answers.push(Vec::new()),
-                Ok(reply) => answers.last_mut().into_iter().for_each(|it| it.push(reply.clone())),
-                Err(how) => bail!(
-                    "{} failed while it tried switches: {how:?}",
-                    self.compiled.compiler.name()
-                ),
+                Ok(reply) if reply == "done" => break,
+                Ok(reply) => replies.push(reply),
+                Err(how) => bail!("{} failed while it tried switches: {how:?}", self.compiled.compiler.name()),
             }
         }
-        answers.pop();
         self.server = Some(server);
-        Ok(answers)
+        Ok(replies)
     }
-}
-
-fn request(case: &FormCase, operation: &str) -> String {
-    let milliseconds = Effort::SWITCHED.time_for(case).as_millis();
-    format!("({operation} {milliseconds} {})\n", Effort::SWITCHED.arguments(case))
 }

@@ -28,6 +28,7 @@ serve cases = do
     -- collections cheap.
     performMajorGC
     runFrom current (zip [0 ..] cases)
+  return ()
 
 -- A fork takes longer than most programs, so they share a process until it dies. An earlier
 -- program may be to blame for that, so the one that was running goes first in the next process.
