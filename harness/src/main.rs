@@ -3,6 +3,11 @@
 use std::process::ExitCode;
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[global_allocator]
+static ALLOCATOR: callcheck_native::host::allocator::ExitWhenFull =
+    callcheck_native::host::allocator::ExitWhenFull;
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 fn main() -> ExitCode {
     callcheck::cli::main()
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use iced_x86::{
     Decoder, DecoderOptions, Encoder, FlowControl, Formatter, Instruction, InstructionInfoFactory,
-    IntelFormatter, Mnemonic, OpAccess, Register, SymbolResolver, SymbolResult,
+    IntelFormatter, Register, SymbolResolver, SymbolResult,
 };
 
 use crate::host::cpu::{Gprs, Mode};
@@ -52,15 +52,35 @@ impl<'a> Disassembler<'a> {
 
     /// `instruction` in Intel syntax.
     pub fn text(&self, instruction: &Instruction) -> String {
+        self.format(instruction, |at| self.is_known(at).then(|| self.locate(at)))
+    }
+
+    /// As [`text`](Self::text), but the same wherever the code lies and whatever lies around it:
+    /// an address that has no name of its own is written `...`.
+    pub fn text_without_addresses(&self, instruction: &Instruction) -> String {
+        let is_relative = |at| {
+            at == instruction.near_branch_target()
+                || instruction.is_ip_rel_memory_operand()
+                    && at == instruction.ip_rel_memory_address()
+        };
+        self.format(instruction, |at| {
+            let is_address = at != 0 && is_relative(at) || self.is_known(at);
+            is_address.then(|| self.symbols.get(&at).map_or("...", String::as_str).to_owned())
+        })
+    }
+
+    fn is_known(&self, address: u64) -> bool {
+        self.code.addresses().contains(&address) || self.symbols.contains_key(&address)
+    }
+
+    fn format(&self, instruction: &Instruction, name: impl Fn(u64) -> Option<String>) -> String {
         let mentioned = [
             instruction.near_branch_target(),
             instruction.memory_displacement64(),
+            instruction.try_immediate(0).unwrap_or_default(),
             instruction.try_immediate(1).unwrap_or_default(),
         ];
-        let names = mentioned
-            .into_iter()
-            .filter(|at| self.code.addresses().contains(at) || self.symbols.contains_key(at))
-            .map(|at| (at, self.locate(at)));
+        let names = mentioned.into_iter().filter_map(|at| Some((at, name(at)?)));
         let mut formatter =
             IntelFormatter::with_options(Some(Box::new(Names(names.collect()))), None);
         let options = formatter.options_mut();
@@ -121,8 +141,8 @@ impl<'a> Disassembler<'a> {
     }
 }
 
-/// Has iced build the tables that it builds on first use. A process that is forked while another
-/// thread is doing that would wait for them for ever.
+/// Makes iced-x86 build its lazy tables now. A worker that was forked while another thread was
+/// building them could never use them.
 pub(crate) fn build_tables() {
     let instruction = Decoder::new(64, &[0x90], DecoderOptions::NONE).decode();
     Encoder::new(64).encode(&instruction, 0).ok();
@@ -137,26 +157,6 @@ pub fn successors(instruction: &Instruction) -> impl Iterator<Item = u64> + use<
     let falls_through = matches!(flow, Next | ConditionalBranch | Call | IndirectCall);
     let target = Some(instruction.near_branch_target()).filter(|&target| target != 0);
     falls_through.then(|| instruction.next_ip()).into_iter().chain(target)
-}
-
-/// Whether a signal could change what `instruction` does or leaves. It cannot if the stack pointer
-/// is used only to address memory above the red zone's end.
-pub fn minds_interrupts(instruction: &Instruction, red_zone: u64) -> bool {
-    let is_stack_pointer = |register: Register| register.full_register() == Register::RSP;
-    let is_sheltered = instruction.memory_index() == Register::None
-        && instruction.memory_displacement64() as i64 >= -(red_zone as i64)
-        && instruction.mnemonic() != Mnemonic::Lea;
-    let mut factory = InstructionInfoFactory::new();
-    let used = factory.info(instruction).used_registers().iter();
-    used.filter(|used| is_stack_pointer(used.register()))
-        .any(|used| used.access() != OpAccess::Read)
-        || (0..instruction.op_count()).any(|it| is_stack_pointer(instruction.op_register(it)))
-        || is_stack_pointer(instruction.memory_base()) && !is_sheltered
-}
-
-/// Whether `instruction` jumps to an address that it does not itself hold.
-pub fn is_computed_jump(instruction: &Instruction) -> bool {
-    matches!(instruction.flow_control(), FlowControl::IndirectBranch | FlowControl::IndirectCall)
 }
 
 struct Names(Symbols);

@@ -1,4 +1,5 @@
 //! Generates, loads and runs machine code. All of callcheck's `unsafe` is here, behind safe types.
+//! Foreign code runs only in a forked worker; [`host::cpu`] says why that is sound.
 //!
 //! This crate does not depend on the model and shares no register table or decoder with it,
 //! because a mistake made in both would go unseen. On any host but x86_64 Linux it is empty.

@@ -1,7 +1,7 @@
 //! Drives a compiler as a child process, under limits on time and memory.
 //!
-//! Time is the CPU time of the child's whole process group, so a busy machine cannot make a slow
-//! child look hung. The group is killed when the [`Child`] is dropped.
+//! Time is the CPU time of the child and all its descendants, so a busy machine cannot make a slow
+//! child look hung. They are all killed when the [`Child`] is dropped, or callcheck dies.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use callcheck_native::host::process;
+use callcheck_native::host::supervisor::Supervised;
 
 use crate::stop;
 
@@ -20,9 +20,12 @@ const ADDRESS_SPACE: u64 = 16 << 30;
 const LONGEST_LINE: u64 = 1 << 20;
 const LONGEST_OUTPUT: usize = 64 << 20;
 const LINES_AHEAD: usize = 256;
-const POLL: Duration = Duration::from_millis(200);
+const SHORTEST_POLL: Duration = Duration::from_millis(2);
+const LONGEST_POLL: Duration = Duration::from_millis(200);
 /// A child that neither prints nor uses the CPU for this long is deadlocked.
 const LONGEST_IDLE: Duration = Duration::from_secs(10);
+/// Using less CPU time than this is still idle, since the timer of a runtime goes on ticking.
+const LEAST_WORK: Duration = Duration::from_millis(10);
 
 /// The absolute path of a program that the user named, so that it starts from any folder.
 pub fn locate(program: &Path) -> Result<PathBuf> {
@@ -34,10 +37,9 @@ pub fn locate(program: &Path) -> Result<PathBuf> {
 
 /// A running child. Its standard output and error arrive as one stream of lines.
 pub struct Child {
-    process: std::process::Child,
+    process: Supervised,
     input: Option<Sender<String>>,
     lines: Receiver<String>,
-    status: Option<ExitStatus>,
 }
 
 /// What a child did next.
@@ -61,20 +63,20 @@ pub struct Output {
 }
 
 impl Child {
-    /// Starts `command`. The child dies with the calling thread.
+    /// Starts `command`.
     pub fn spawn(mut command: Command) -> Result<Self> {
         let (output, writer) = io::pipe()?;
         command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
-        process::confine(&mut command, ADDRESS_SPACE);
-        let mut process = command
-            .spawn()
-            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let cannot_start = format!("cannot start {}", command.get_program().display());
+        let mut process = Supervised::spawn(command, ADDRESS_SPACE).context(cannot_start)?;
 
-        let mut stdin = process.stdin.take().context("the child has no input")?;
+        let mut stdin = process.take_stdin().context("the child has no input")?;
         let (input, pending) = mpsc::channel::<String>();
-        thread::spawn(move || pending.iter().try_for_each(|text| stdin.write_all(text.as_bytes())));
+        in_background(move || {
+            _ = pending.iter().try_for_each(|it| stdin.write_all(it.as_bytes()))
+        })?;
         let (sender, lines) = mpsc::sync_channel(LINES_AHEAD);
-        thread::spawn(move || {
+        in_background(move || {
             let mut output = BufReader::new(output);
             let mut line = Vec::new();
             while let Ok(1..) = output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line) {
@@ -84,8 +86,8 @@ impl Child {
                 }
                 line.clear();
             }
-        });
-        Ok(Self { process, input: Some(input), lines, status: None })
+        })?;
+        Ok(Self { process, input: Some(input), lines })
     }
 
     /// Runs `command` with no input to its end. `patience` applies to each line.
@@ -116,13 +118,13 @@ impl Child {
         let mut last_change = (Duration::ZERO, Instant::now());
         loop {
             stop::check()?;
-            match self.lines.recv_timeout((patience / 4).clamp(POLL / 10, POLL)) {
+            match self.lines.recv_timeout((patience / 4).clamp(SHORTEST_POLL, LONGEST_POLL)) {
                 Ok(line) => return Ok(Event::Line(line)),
                 Err(RecvTimeoutError::Disconnected) => return Ok(Event::Ended(self.end()?)),
                 Err(RecvTimeoutError::Timeout) => {}
             }
             let used = self.cpu_time()?;
-            if used != last_change.0 {
+            if used.abs_diff(last_change.0) >= LEAST_WORK {
                 last_change = (used, Instant::now());
             }
             let since_silence = used.saturating_sub(*first_sample.get_or_insert(used));
@@ -134,39 +136,80 @@ impl Child {
 
     /// The CPU time that the child and its descendants have used.
     pub fn cpu_time(&self) -> Result<Duration> {
-        let ticks: u64 = procfs::process::all_processes()?
-            .filter_map(|process| process.ok()?.stat().ok())
-            .filter(|stat| stat.pgrp as u32 == self.process.id())
-            .map(|stat| stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64)
-            .sum();
-        Ok(Duration::from_millis(ticks * 1000 / procfs::ticks_per_second()))
+        Ok(self.process.cpu_time())
     }
 
-    fn end(&mut self) -> io::Result<ExitStatus> {
-        if let Some(status) = self.status {
-            return Ok(status);
-        }
+    fn end(&mut self) -> Result<ExitStatus> {
         // A program may close its output just before it exits; killing it then would hide the
         // status that it was about to give.
         let closed = Instant::now();
-        while closed.elapsed() < LONGEST_IDLE && !self.has_exited() {
-            thread::sleep(Duration::from_millis(1));
+        loop {
+            let status = self.process.wait(LONGEST_POLL)?;
+            if status.is_some() || closed.elapsed() >= LONGEST_IDLE {
+                self.process.kill();
+            }
+            match status {
+                Some(status) => return Ok(status),
+                None => stop::check()?,
+            }
         }
-        process::kill_group(&self.process);
-        Ok(*self.status.insert(self.process.wait()?))
-    }
-
-    fn has_exited(&self) -> bool {
-        let stat = procfs::process::Process::new(self.process.id() as i32).and_then(|it| it.stat());
-        stat.ok().is_none_or(|stat| stat.state == 'Z')
     }
 }
 
-impl Drop for Child {
-    fn drop(&mut self) {
-        if self.status.is_none() {
-            process::kill_group(&self.process);
-            self.process.wait().ok();
+fn in_background(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    thread::Builder::new().spawn(work).map(drop).context("cannot start a thread")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    const SPIN: &str = "sh -c 'echo $$; while :; do :; done'";
+
+    fn shell(script: &str) -> Child {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        Child::spawn(command).unwrap()
+    }
+
+    #[test]
+    fn a_descendant_is_timed_and_killed_however_it_was_started() {
+        let limit = Duration::from_millis(30);
+        for wrapper in ["exec SPIN", "SPIN; :", "timeout 60 SPIN; :", "setsid SPIN &"] {
+            let mut child = shell(&wrapper.replace("SPIN", SPIN));
+            let Event::Line(pid) = child.next_event(LONGEST_IDLE).unwrap() else { panic!() };
+            let before = child.cpu_time().unwrap();
+            assert_eq!(child.next_event(limit).unwrap(), Event::Stalled);
+            let used = child.cpu_time().unwrap() - before;
+            assert!((limit..limit * 20).contains(&used), "{wrapper}: {used:?}");
+            drop(child);
+            assert!(!Path::new("/proc").join(pid).exists(), "{wrapper}");
+        }
+    }
+
+    #[test]
+    fn the_status_is_the_programs_own_while_a_daemon_lives_on() {
+        for (ending, code, signal) in [("exit 7", Some(7), None), ("kill -40 $$", None, Some(40))] {
+            let mut child = shell(&format!("sleep 60 >/dev/null 2>&1 & {ending}"));
+            let Event::Ended(status) = child.next_event(LONGEST_IDLE).unwrap() else { panic!() };
+            assert_eq!((status.code(), status.signal()), (code, signal));
+        }
+        let error = Child::spawn(Command::new("/no/such/compiler")).err().unwrap();
+        assert!(format!("{error:#}").contains("No such file"), "{error:#}");
+    }
+
+    #[test]
+    fn a_deadline_stops_a_child_that_prints_for_ever_or_has_closed_its_output() {
+        for script in ["yes", "yes | tr -d '\\n'", "exec sleep 60 >&- 2>&-"] {
+            let (mut child, started) = (shell(script), Instant::now());
+            let listen = || {
+                while let Event::Line(_) = child.next_event(LONGEST_IDLE)? {}
+                Ok(())
+            };
+            assert_eq!(stop::by(Some(started + LONGEST_POLL), listen).unwrap(), None, "{script}");
+            assert!(started.elapsed() < LONGEST_IDLE / 2, "{script}");
         }
     }
 }

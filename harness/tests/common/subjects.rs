@@ -31,6 +31,13 @@ impl Folder {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 
+    /// Makes the shell script `name`. Another process writes the executable, since a descriptor
+    /// that a forked thread of this one still held would make it busy.
+    pub fn script(&self, name: &str, text: &str) {
+        std::fs::write(self.join("script"), format!("#!/bin/sh\n{text}\n")).unwrap();
+        self.tool("install", &["script", name]);
+    }
+
     /// Makes the object `name` from Intel syntax.
     pub fn assemble(&self, name: &str, source: &str) {
         std::fs::write(self.join("subject.S"), format!(".intel_syntax noprefix\n{source}\n"))

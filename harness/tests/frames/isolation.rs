@@ -1,5 +1,6 @@
 //! Whatever a subject does, the run ends, tells the truth and leaves nothing behind.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -61,6 +62,26 @@ fn no_worker_outlives_an_interrupted_or_killed_run() {
         let status = hunt.wait_with_output().unwrap().status;
         assert_eq!(status.code(), (signal == "-INT").then_some(2));
         wait_until(|| living() == 0);
+    }
+}
+
+#[test]
+fn no_compiler_outlives_the_run_however_its_wrapper_starts_it() {
+    let compiler = "sh -c 'echo $$ >pid.new; mv pid.new pid; exec sleep 100'";
+    for wrapper in ["COMPILER; :", "timeout 100 COMPILER; :", "setsid COMPILER &"] {
+        for signal in ["-TERM", "-KILL"] {
+            let folder = Folder::new();
+            folder.script("ghc", &wrapper.replace("COMPILER", compiler));
+            let mut sweep = folder.command(&["sweep", "--ghc", "./ghc"]);
+            let mut sweep = sweep.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            wait_until(|| folder.join("pid").exists());
+            let pid = std::fs::read_to_string(folder.join("pid")).unwrap();
+            let compiler = Path::new("/proc").join(pid.trim());
+            assert!(compiler.exists());
+            folder.tool("sh", &["-c", &format!("kill {signal} {}", sweep.id())]);
+            sweep.wait().unwrap();
+            wait_until(|| !compiler.exists());
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use callcheck::ghci::Frames;
+
 use crate::common::subjects::{UNLIKE_GHC, receiving, returning};
 use crate::common::{Folder, Run};
 
@@ -31,6 +33,65 @@ fn missing_frames_are_listed_and_never_pass() {
     let run = folder.on_subject(&["sweep", "--shard", "1/50"]).expect_status(0);
     assert!(reasons(&run).contains("stg_ctoi_V, stg_ctoi_t3 to stg_ctoi_t62"), "{}", run.stdout);
     folder.on_subject(&["sweep", "--shard", "1/50", "--require-all"]).expect_status(2);
+}
+
+#[test]
+fn a_gap_in_a_family_is_a_finding() {
+    for gap in ["stg_ctoi_t0", "stg_ctoi_t37", "stg_ctoi_t62"] {
+        let folder = Folder::with_subject(UNLIKE_GHC);
+        folder.tool("objcopy", &["--redefine-sym", &format!("{gap}_info=other"), "subject.o"]);
+        let run = folder.on_subject(&["sweep", "--shard", "1/50"]).expect_status(1);
+        assert_eq!(run.findings("kind"), ["missing-frame"]);
+        assert!(run.findings("summary")[0].starts_with(&format!("{gap} is not defined")));
+        let file = &run.findings("file")[0];
+        folder.on_subject(&["replay", file]).expect_status(1);
+        folder.callcheck(&["replay", file, "--builtin", "ghci-generic"]).expect_status(0);
+    }
+}
+
+#[test]
+fn an_object_is_required_to_have_the_frames_of_its_own_source_file() {
+    let without_void = "stg_ret_p_info: stg_ret_n_info: mov rbx, [rbp + 8]; add rbp, 16; jmp [rbp]
+        stg_ret_f_info: stg_ret_d_info: movsd xmm1, [rbp + 8]; add rbp, 16; jmp [rbp]";
+    let run = Folder::with_subject(without_void).on_subject(&["sweep"]).expect_status(1);
+    assert!(run.findings("summary")[0].starts_with("stg_ret_v is not defined"), "{}", run.stdout);
+
+    let folder =
+        Folder::with_subject(&format!("{without_void}\nstg_ret_v_info: add rbp, 8; jmp [rbp]"));
+    folder.on_subject(&["sweep", "--require-all"]).expect_status(0);
+    folder.tool("ar", &["rc", "library.a", "subject.o"]);
+    folder.callcheck(&["sweep", "--require-all", "--object", "library.a"]).expect_status(2);
+}
+
+#[test]
+fn code_may_name_only_frames_and_the_interpreter() {
+    for (second, complaint) in [
+        ("stg_ret_f", "stg_ret_f is neither a frame"),
+        ("stg_ret_l_info", "stg_ret_l_info is neither a frame"),
+        ("stg_ret_d_info", "stg_ret_d_info is named twice"),
+    ] {
+        let frames = Frames::from_code("mine", [0; 14], [("stg_ret_d_info", 0), (second, 12)]);
+        let error = frames.err().unwrap().to_string();
+        assert!(error.starts_with(complaint), "{error}");
+    }
+}
+
+#[test]
+fn an_ifunc_loads_and_a_frame_that_calls_one_is_not_run() {
+    let folder = Folder::new();
+    // A hidden IFUNC gets an IRELATIVE relocation, and an exported one a JUMP_SLOT.
+    for visibility in [".hidden", ".globl"] {
+        let ifunc = format!(
+            ".globl chosen; {visibility} chosen; .type chosen, @gnu_indirect_function; chosen: ud2"
+        );
+        let source = [returning(""), receiving("call chosen@PLT"), ifunc].join("\n");
+        folder.assemble("subject.o", &source);
+        folder.tool("cc", &["-shared", "-nostdlib", "subject.o", "-o", "subject.so"]);
+        for file in ["subject.o", "subject.so"] {
+            let run = folder.callcheck(&["sweep", "--json", "--object", file]).expect_status(0);
+            assert!(reasons(&run).contains("stg_ctoi_R1n calls chosen"), "{}", run.stdout);
+        }
+    }
 }
 
 #[test]
@@ -98,8 +159,7 @@ fn a_bad_file_gets_one_line_and_status_2() {
 #[test]
 fn a_ghc_from_before_call_info_is_refused() {
     let folder = Folder::new();
-    fs::write(folder.join("ghc"), "#!/bin/sh\necho ' [(\"Project version\",\"9.0.2\")'\n").unwrap();
-    folder.tool("sh", &["-c", "cp ghc old-ghc && chmod +x old-ghc"]);
+    folder.script("old-ghc", r#"echo ' [("Project version","9.0.2")'"#);
     let run = folder.callcheck(&["sweep", "--ghc", "./old-ghc"]).expect_status(2);
     assert_eq!(
         run.stderr,

@@ -4,6 +4,8 @@
 mod common;
 mod explain;
 mod isolation;
+mod limits;
 mod loader;
 mod mutate;
 mod rules;
+mod symptoms;

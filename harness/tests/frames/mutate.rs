@@ -55,6 +55,15 @@ fn a_mutant_that_is_wrong_and_unseen_is_not_excused() {
 }
 
 #[test]
+fn a_mutant_whose_cases_cannot_run_has_not_passed() {
+    let source = format!("{}\n{}", returning(""), receiving("call debugBelch"));
+    let score = Folder::with_subject(&source).on_subject(&["mutate"]).expect_status(0).json();
+    assert!(score["not_run"].to_string().contains("mutants of stg_ctoi_R1n"), "{score:#}");
+    assert_eq!(score["parts"].as_array().unwrap().len(), 1);
+    assert_eq!(score["parts"][0]["part"], "stg_ret_n");
+}
+
+#[test]
 fn a_subject_that_fails_unmutated_gets_no_score() {
     let folder = Folder::with_subject(&returning("inc rbx"));
     for shard in ["1/1", "2/2"] {

@@ -1,5 +1,7 @@
 //! Each rule fires on a subject that breaks it, and none on a subject that is merely unusual.
 
+use callcheck_native::host::cpu::Mode;
+
 use crate::common::subjects::{UNLIKE_GHC, receiving, returning, unlike_ghc_with};
 use crate::common::{Folder, Run};
 
@@ -35,6 +37,9 @@ convictions! {
     sp_without_a_carry: returning("sub rbp, 16; add bpl, 16; jmp [rbp]") => "wrong-exit", "jumps to";
     register_from_another: returning("mov rbx, r9") => "wrong-register", "what was in R6 (r9)";
     register_cut_short: returning("mov ebx, ebx") => "wrong-register", "only the low half";
+    top_bit_cleared: returning("btr rbx, 63") => "wrong-register", "bits 0x8000000000000000 changed";
+    high_half_inverted: returning("mov eax, -1; not rax; xor rbx, rax") => "wrong-register", "bits 0xffffffff00000000 changed";
+    register_sign_extended: returning("movsxd rbx, ebx") => "wrong-register", "only the low half";
     pushed_from_another: receiving("mov [rbp + 8], r14") => "wrong-pushed-value", "what was in R2";
     header_of_another_frame: receiving("mov qword ptr [rbp], offset stg_ret_p_info") => "wrong-header", "stg_ret_p_info";
     local_overwritten: receiving("mov [rbp + 32], rbx") => "live-stack-changed", "Sp[2]";
@@ -97,6 +102,28 @@ fn a_window_behind_a_computed_jump_is_found_and_located() {
     let detail = &convict(&returning(hidden), "interrupt-window").findings("detail")[0];
     let marked = detail.lines().find(|line| line.starts_with('>')).unwrap();
     assert!(marked.contains("mov rbx, [rsp-0xc8]"), "{detail}");
+}
+
+/// The same `jmp rax` leaves the frame for every other word.
+#[test]
+fn a_window_that_only_one_word_jumps_to_is_found() {
+    let source = "stg_primcall_info: mov r10d, [rbp + 16]; mov rax, [rbp + 24]; add rbp, 32
+        .irp r, rbx, r14, rsi, rdi, r8, r9, xmm1, xmm2, xmm3, xmm4, xmm5, xmm6
+        ror r10d, 1; jnc 1f; movq \\r, [rbp]; add rbp, 8; 1:
+        .endr
+        mov r11, rax; lea rcx, [rip + 2f]; cmp r10d, 0x7 << 20; cmove rax, rcx; jmp rax
+        2: mov [rsp - 200], rbx; mov rbx, [rsp - 200]; jmp r11";
+    assert!(convict(source, "interrupt-window").findings("summary")[0].contains("0x00000007"));
+}
+
+#[test]
+fn an_i386_system_call_is_reported_with_its_number() {
+    let folder = Folder::with_subject(&returning("mov eax, 20; int 0x80"));
+    let summary = &folder.on_subject(&["sweep"]).expect_status(1).findings("summary")[0];
+    // A kernel without i386 support has no gate for the instruction.
+    let has_gate = Mode::Compatibility.is_available().unwrap();
+    let expected = if has_gate { "makes system call 20" } else { "dies of SIGSEGV" };
+    assert!(summary.contains(expected), "{summary}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The frames of real runtime libraries.
 
+use std::process::Command;
+
 use libtest_mimic::{Completion, Trial};
 
 use crate::common::{Folder, repository};
@@ -12,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
     let each = |ghc| {
         [
             on_runtime("every_library_sweeps_clean", ghc, every_library_sweeps_clean),
+            on_runtime("a_deleted_frame_is_noticed", ghc, a_deleted_frame_is_noticed),
             on_runtime("archived_frames_pass", ghc, archived_frames_pass),
             on_runtime("no_mutant_survives", ghc, no_mutant_survives),
         ]
@@ -32,6 +35,28 @@ fn every_library_sweeps_clean(ghc: &str) -> Completion {
     }
     if is_known(&subjects[0]["name"]) {
         assert_eq!((subjects.len(), report["not_run"].to_string()), (12, "[]".into()));
+    }
+    Completion::Completed
+}
+
+fn a_deleted_frame_is_noticed(ghc: &str) -> Completion {
+    let folder = Folder::new();
+    let extract = r#"ar x "$(find -L "$("$0" --print-libdir)" -name 'libHSrts*.a' |
+        grep -E 'libHSrts(-[0-9.]+)?[.]a$' | head -n 1)" StgMiscClosures.o"#;
+    folder.tool("sh", &["-c", extract, ghc]);
+    let sweep_without = |frame: &str| {
+        let renaming = format!("--redefine-sym={frame}_info=deleted");
+        folder.tool("objcopy", &[&renaming, "StgMiscClosures.o", "subject.o"]);
+        folder.on_subject(&["sweep", "--require-all"])
+    };
+    let version = Command::new(ghc).arg("--numeric-version").output().unwrap().stdout;
+    if !is_known(&format!("ghc-{}/", String::from_utf8_lossy(&version).trim()).into()) {
+        return Completion::ignored_with("not run: the frames of this version are not known");
+    }
+    sweep_without("nothing").expect_status(0);
+    sweep_without("stg_primcall").expect_status(2);
+    for frame in ["stg_ctoi_t37", "stg_ctoi_F1"] {
+        assert_eq!(sweep_without(frame).expect_status(1).findings("kind"), ["missing-frame"]);
     }
     Completion::Completed
 }

@@ -1,53 +1,23 @@
-//! Reads the code of an ELF `.o`, `.a` or `.so` into a [`Program`], with no linker and without
+//! Reads the code of an ELF `.o`, `.a` or `.so` into a [`Binary`], with no linker and without
 //! running any of it.
 
+mod file;
 mod relocatable;
 mod shared;
 
-use object::elf::{self, FileHeader64};
-use object::read::archive::ArchiveFile;
-use object::read::elf::ElfFile;
-use object::{Architecture, LittleEndian, Object, ObjectKind, ObjectSymbol};
+use object::{Object, ObjectKind, ObjectSymbol};
 
-use crate::host::program::Program;
-
-/// The most code and data that is loaded.
-const LARGEST_IMAGE: u64 = 128 << 20;
-
-type Elf<'data> = ElfFile<'data, FileHeader64<LittleEndian>>;
-
-/// Why a file cannot be loaded.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "the messages explain the variants")]
-pub enum LoadError {
-    #[error("not an ELF object, archive or shared library")]
-    NotElf,
-    #[error("the file is truncated or damaged: {0}")]
-    Damaged(String),
-    #[error("the code is for {0:?}, and callcheck runs x86_64")]
-    OtherArchitecture(Architecture),
-    #[error("it is an executable or a core file; give the .o, .a or .so that it was linked from")]
-    NotLinkable,
-    #[error("it is a thin archive, which holds no code; give its members")]
-    ThinArchive,
-    #[error("unknown relocation type {kind} in {place}")]
-    UnknownRelocation { kind: u32, place: String },
-    #[error("its code and data take more than {} MiB", LARGEST_IMAGE >> 20)]
-    TooLarge,
-}
-
-impl From<object::Error> for LoadError {
-    fn from(error: object::Error) -> Self {
-        Self::Damaged(error.to_string())
-    }
-}
+use crate::host::binary::Binary;
+pub use file::LoadError;
 
 /// What was read.
 pub struct Loaded {
     /// The code that the roots need.
-    pub program: Program,
-    /// Those of the landmarks that the file defines or refers to.
-    pub landmarks: Vec<String>,
+    pub binary: Binary,
+    /// Those of the sought names that the file defines or refers to, in loaded code or not.
+    pub mentioned: Vec<String>,
+    /// Whether the file is an archive or a shared library, and not one object.
+    pub is_library: bool,
 }
 
 /// Loads those of `roots` that `file` defines, and whatever they refer to except `boundary`.
@@ -55,10 +25,10 @@ pub fn load(
     file: &[u8],
     roots: &[String],
     boundary: &str,
-    landmarks: &[&str],
+    sought: &[&str],
 ) -> Result<Loaded, LoadError> {
-    let members = members(file)?;
-    let program = match members.as_slice() {
+    let members = file::members(file)?;
+    let binary = match members.as_slice() {
         [library] if library.kind() == ObjectKind::Dynamic => shared::link(library)?,
         all if all.iter().all(|member| member.kind() == ObjectKind::Relocatable) => {
             relocatable::link(all, roots, boundary)?
@@ -67,46 +37,8 @@ pub fn load(
     };
     let symbols =
         members.iter().flat_map(|member| member.symbols().chain(member.dynamic_symbols()));
-    let names =
-        symbols.filter_map(|symbol| symbol.name().ok()).filter(|name| landmarks.contains(name));
-    Ok(Loaded { program, landmarks: names.map(str::to_owned).collect() })
-}
-
-fn members(file: &[u8]) -> Result<Vec<Elf<'_>>, LoadError> {
-    if file.starts_with(&object::archive::THIN_MAGIC) {
-        return Err(LoadError::ThinArchive);
-    }
-    if !file.starts_with(&object::archive::MAGIC) {
-        return Ok(vec![parse(file)?]);
-    }
-    let archive = ArchiveFile::parse(file)?;
-    // An archive cut between two members is well formed, but its index gives it away.
-    for symbol in archive.symbols()?.into_iter().flatten() {
-        if symbol?.offset().0 >= file.len() as u64 {
-            return Err(LoadError::Damaged("its index names a member past the end".into()));
-        }
-    }
-    let contents: Result<Vec<_>, _> = archive.members().map(|member| member?.data(file)).collect();
-    contents?.into_iter().filter(|data| data.starts_with(&elf::ELFMAG)).map(parse).collect()
-}
-
-fn parse(data: &[u8]) -> Result<Elf<'_>, LoadError> {
-    if !data.starts_with(&elf::ELFMAG) {
-        return Err(LoadError::NotElf);
-    }
-    match object::File::parse(data)?.architecture() {
-        Architecture::X86_64 => Ok(Elf::parse(data)?),
-        other => Err(LoadError::OtherArchitecture(other)),
-    }
-}
-
-fn damaged(what: &str) -> LoadError {
-    LoadError::Damaged(what.to_owned())
-}
-
-/// Relocations for thread-local storage, which no frame uses and other code in a runtime does.
-fn is_thread_local(kind: elf::RelocationType) -> bool {
-    let classic = elf::R_X86_64_DTPMOD64.0..=elf::R_X86_64_TPOFF32.0;
-    let descriptors = elf::R_X86_64_GOTPC32_TLSDESC.0..=elf::R_X86_64_TLSDESC.0;
-    classic.contains(&kind.0) || descriptors.contains(&kind.0)
+    let names = symbols.filter_map(|symbol| symbol.name().ok()).filter(|it| sought.contains(it));
+    let is_library = file.starts_with(&object::archive::MAGIC)
+        || members.iter().any(|member| member.kind() == ObjectKind::Dynamic);
+    Ok(Loaded { binary, mentioned: names.map(str::to_owned).collect(), is_library })
 }

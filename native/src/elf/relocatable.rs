@@ -7,9 +7,9 @@ use object::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Elf, LARGEST_IMAGE, LoadError, damaged, is_thread_local};
+use super::file::{Elf, LARGEST_IMAGE, LoadError, damaged, is_ifunc, is_thread_local};
+use crate::host::binary::{Binary, Field, Fixup, Target};
 use crate::host::memory::PAGE;
-use crate::host::program::{Field, Fixup, Program, Target};
 
 type Header = elf::FileHeader64<LittleEndian>;
 
@@ -30,20 +30,16 @@ struct Linker<'data, 'files> {
     globals: FxHashMap<&'data str, Definition<'data>>,
     offsets: FxHashMap<SectionId, usize>,
     undefined: FxHashMap<&'data str, usize>,
-    program: Program,
+    binary: Binary,
 }
 
-pub(super) fn link(
-    members: &[Elf],
-    roots: &[String],
-    boundary: &str,
-) -> Result<Program, LoadError> {
+pub(super) fn link(members: &[Elf], roots: &[String], boundary: &str) -> Result<Binary, LoadError> {
     let mut linker = Linker {
         members,
         globals: globals(members, roots, boundary),
         offsets: FxHashMap::default(),
         undefined: FxHashMap::default(),
-        program: Program::default(),
+        binary: Binary::default(),
     };
     let root_sections: Vec<_> =
         roots.iter().filter_map(|root| linker.globals.get(root.as_str())?.section()).collect();
@@ -55,7 +51,7 @@ pub(super) fn link(
         }
     }
     linker.name_symbols(boundary);
-    Ok(linker.program)
+    Ok(linker.binary)
 }
 
 /// The definitions that other members see. A root may also be a local label of hand-written code.
@@ -87,6 +83,7 @@ fn own_definition<'data>(
     symbol: &ElfSymbol<'data, '_, Header>,
 ) -> Definition<'data> {
     match symbol.section() {
+        _ if is_ifunc(symbol) => Definition::Undefined(symbol.name().unwrap_or_default()),
         SymbolSection::Section(index) => Definition::In(SectionId(member, index), symbol.address()),
         SymbolSection::Absolute => Definition::Absolute(symbol.address()),
         _ => Definition::Undefined(symbol.name().unwrap_or_default()),
@@ -140,7 +137,7 @@ impl<'data, 'files> Linker<'data, 'files> {
     fn lay_out(&mut self, sections: &[SectionId]) -> Result<(), LoadError> {
         for writable in [false, true] {
             if writable {
-                self.program.writable_from = self.reserve(0, PAGE as u64)?;
+                self.binary.writable_from = self.reserve(0, PAGE as u64)?;
             }
             for &id in sections {
                 let section = self.section(id)?;
@@ -149,7 +146,7 @@ impl<'data, 'files> Linker<'data, 'files> {
                 {
                     let (offset, data) =
                         (self.reserve(section.size(), section.align())?, section.data()?);
-                    self.program.bytes[offset..offset + data.len()].copy_from_slice(data);
+                    self.binary.bytes[offset..offset + data.len()].copy_from_slice(data);
                     self.offsets.insert(id, offset);
                 }
             }
@@ -159,12 +156,12 @@ impl<'data, 'files> Linker<'data, 'files> {
 
     fn reserve(&mut self, size: u64, alignment: u64) -> Result<usize, LoadError> {
         let offset =
-            self.program.bytes.len().next_multiple_of(alignment.clamp(1, PAGE as u64) as usize);
+            self.binary.bytes.len().next_multiple_of(alignment.clamp(1, PAGE as u64) as usize);
         let end = size
             .checked_add(offset as u64)
             .filter(|&end| end <= LARGEST_IMAGE)
             .ok_or(LoadError::TooLarge)?;
-        self.program.bytes.resize(end as usize, 0);
+        self.binary.bytes.resize(end as usize, 0);
         Ok(offset)
     }
 
@@ -176,8 +173,8 @@ impl<'data, 'files> Linker<'data, 'files> {
             Definition::Absolute(address) => Target::Absolute(address),
             Definition::Undefined(name) => {
                 Target::Undefined(*self.undefined.entry(name).or_insert_with(|| {
-                    self.program.undefined.push(name.to_owned());
-                    self.program.undefined.len() - 1
+                    self.binary.undefined.push(name.to_owned());
+                    self.binary.undefined.len() - 1
                 }))
             }
         }
@@ -200,7 +197,7 @@ impl<'data, 'files> Linker<'data, 'files> {
             elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => Field::Relative32,
             elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
                 let at = self.reserve(8, 8)?;
-                self.program.fixups.push(Fixup { at, field: Field::Absolute64, target, addend: 0 });
+                self.binary.fixups.push(Fixup { at, field: Field::Absolute64, target, addend: 0 });
                 target = Target::Offset(at);
                 Field::Relative32
             }
@@ -217,7 +214,7 @@ impl<'data, 'files> Linker<'data, 'files> {
             return Err(damaged("a relocation lies outside its section"));
         }
         let at = self.offsets[&id] + offset as usize;
-        self.program.fixups.push(Fixup { at, field, target, addend: relocation.addend() });
+        self.binary.fixups.push(Fixup { at, field, target, addend: relocation.addend() });
         Ok(())
     }
 
@@ -237,7 +234,7 @@ impl<'data, 'files> Linker<'data, 'files> {
                     && let Some(&start) = self.offsets.get(&id)
                     && (name == boundary || !name.is_empty() && !name.starts_with(".L"))
                 {
-                    self.program
+                    self.binary
                         .defined
                         .entry(name.to_owned())
                         .or_insert(start.saturating_add(offset as usize));

@@ -2,11 +2,12 @@
 //! in one of two [`Region`]s, which is how the sandbox tells a subject's code from the host's.
 
 use std::io;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::host::process::check;
+use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
 
 /// The size of a page.
 pub const PAGE: usize = 4096;
@@ -33,15 +34,15 @@ impl Region {
     fn reserve(self, len: usize) -> io::Result<NonNull<u8>> {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         const ATTEMPTS: usize = 1 << 16;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE;
         if self == Self::Low {
-            return map(len, libc::PROT_NONE, flags | libc::MAP_32BIT);
+            return map(len, ProtFlags::PROT_NONE, flags | MapFlags::MAP_32BIT);
         }
         let offsets = (0..ATTEMPTS).map(|_| NEXT.fetch_add(len, Ordering::Relaxed) % HIGH_BYTES);
         for offset in offsets.filter(|offset| offset + len <= HIGH_BYTES) {
             // Bit 31 is set, so that a sign extension goes wrong too.
             let wanted = (HIGH_PREFIX as usize) << 32 | 1 << 31 | offset;
-            match map_at(wanted, len, libc::PROT_NONE, flags | libc::MAP_FIXED_NOREPLACE) {
+            match map_at(wanted, len, ProtFlags::PROT_NONE, flags | MapFlags::MAP_FIXED_NOREPLACE) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 outcome => return outcome,
             }
@@ -62,7 +63,7 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    fn new(region: Region, len: usize, protection: i32) -> io::Result<Self> {
+    fn new(region: Region, len: usize, protection: ProtFlags) -> io::Result<Self> {
         let len = len.max(1).next_multiple_of(PAGE);
         let base = region.reserve(len + 2 * GUARD)?;
         // SAFETY: the offset is inside the mapping just made.
@@ -71,12 +72,10 @@ impl Mapping {
         Ok(mapping)
     }
 
-    fn protect(&self, pages: Range<usize>, protection: i32) -> io::Result<()> {
+    fn protect(&self, pages: Range<usize>, protection: ProtFlags) -> io::Result<()> {
         assert!(pages.start <= pages.end && pages.end <= self.len);
         // SAFETY: the pages are ours, and every protection used here keeps them readable.
-        check(unsafe {
-            libc::mprotect(self.start.add(pages.start).as_ptr().cast(), pages.len(), protection)
-        })
+        Ok(unsafe { mprotect(self.start.add(pages.start).cast(), pages.len(), protection) }?)
     }
 
     fn address(&self) -> u64 {
@@ -87,21 +86,24 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this is exactly the range that `new` mapped, and no borrow outlives `self`.
-        unsafe { libc::munmap(self.start.sub(GUARD).as_ptr().cast(), self.len + 2 * GUARD) };
+        unsafe { munmap(self.start.sub(GUARD).cast(), self.len + 2 * GUARD) }.ok();
     }
 }
 
 /// Maps anonymous memory wherever the kernel likes.
-pub(crate) fn map(len: usize, protection: i32, flags: i32) -> io::Result<NonNull<u8>> {
+pub(crate) fn map(len: usize, protection: ProtFlags, flags: MapFlags) -> io::Result<NonNull<u8>> {
     map_at(0, len, protection, flags)
 }
 
-fn map_at(address: usize, len: usize, protection: i32, flags: i32) -> io::Result<NonNull<u8>> {
+fn map_at(
+    address: usize,
+    len: usize,
+    protection: ProtFlags,
+    flags: MapFlags,
+) -> io::Result<NonNull<u8>> {
+    let len = NonZeroUsize::new(len).ok_or(io::ErrorKind::InvalidInput)?;
     // SAFETY: no caller passes MAP_FIXED, so the call cannot replace an existing mapping.
-    let base = unsafe { libc::mmap(address as *mut _, len, protection, flags, -1, 0) };
-    NonNull::new(base.cast())
-        .filter(|_| base != libc::MAP_FAILED)
-        .ok_or_else(io::Error::last_os_error)
+    Ok(unsafe { mmap_anonymous(NonZeroUsize::new(address), len, protection, flags) }?.cast())
 }
 
 /// Writable data, such as a stack, followed by read-only pages. Those stand for live memory that
@@ -122,8 +124,8 @@ impl Data {
     /// As [`new`](Self::new), in either region.
     pub fn within(region: Region, bytes: usize) -> io::Result<Self> {
         let writable = bytes.next_multiple_of(PAGE);
-        let mapping = Mapping::new(region, writable + Self::READ_ONLY, libc::PROT_READ)?;
-        mapping.protect(0..writable, libc::PROT_READ | libc::PROT_WRITE)?;
+        let mapping = Mapping::new(region, writable + Self::READ_ONLY, ProtFlags::PROT_READ)?;
+        mapping.protect(0..writable, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE)?;
         Ok(Self { mapping, writable })
     }
 
@@ -174,7 +176,8 @@ pub struct Code {
 }
 
 impl Code {
-    const OPEN: i32 = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
+    const OPEN: ProtFlags =
+        ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE).union(ProtFlags::PROT_EXEC);
 
     /// At least `bytes` of zeroed, low memory that is writable and executable at once, so that
     /// code can be replaced without a system call.
@@ -190,7 +193,7 @@ impl Code {
     /// Makes the pages that hold the first `bytes` read-only for subjects, as a program's text is.
     pub fn seal(&mut self, bytes: usize) -> io::Result<()> {
         self.sealed = self.sealed.max(bytes.next_multiple_of(PAGE));
-        self.mapping.protect(0..self.sealed, libc::PROT_READ | libc::PROT_EXEC)
+        self.mapping.protect(0..self.sealed, ProtFlags::PROT_READ | ProtFlags::PROT_EXEC)
     }
 
     /// Where it is.

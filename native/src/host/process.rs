@@ -1,66 +1,70 @@
-//! Limits for child programs, so that none outlives or exhausts the run.
+//! What workers and supervisors, the two kinds of forked process, have in common.
 
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::os::fd::RawFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
-/// Makes `command` start in a process group of its own, without core dumps, with at most
-/// `address_space` bytes, and die with the thread that starts it.
-pub fn confine(command: &mut Command, address_space: u64) {
-    let parent = std::process::id();
-    let before_exec = move || {
-        lower_limit(libc::RLIMIT_CORE as _, 0)?;
-        lower_limit(libc::RLIMIT_AS as _, address_space)?;
-        die_with(parent)
-    };
-    // SAFETY: the closure makes only async-signal-safe system calls and does not allocate.
-    unsafe { command.process_group(0).pre_exec(before_exec) };
-}
-
-/// Kills every process in the group that [`confine`] gave `child`. Call it before waiting for
-/// `child`, while the group's number cannot have been reused.
-pub fn kill_group(child: &Child) {
-    // SAFETY: sending a signal touches no memory.
-    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
-}
+use nix::errno::Errno;
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
+use nix::sys::wait::WaitPidFlag;
+use nix::unistd::{Pid, close, getppid};
 
 /// The usual name of a signal, such as `SIGSEGV`.
 pub fn signal_name(signal: i32) -> String {
-    let name = match signal {
-        libc::SIGABRT => "SIGABRT",
-        libc::SIGBUS => "SIGBUS",
-        libc::SIGFPE => "SIGFPE",
-        libc::SIGILL => "SIGILL",
-        libc::SIGKILL => "SIGKILL",
-        libc::SIGSEGV => "SIGSEGV",
-        libc::SIGSYS => "SIGSYS",
-        libc::SIGTRAP => "SIGTRAP",
-        _ => return format!("signal {signal}"),
-    };
-    name.to_owned()
+    Signal::try_from(signal).map_or_else(|_| format!("signal {signal}"), |it| it.to_string())
 }
 
 /// Has the kernel kill this process when the thread of `parent` that forked it ends.
-pub(crate) fn die_with(parent: u32) -> io::Result<()> {
-    // SAFETY: this option takes a signal number and no pointer.
-    check(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) })?;
-    if std::os::unix::process::parent_id() == parent {
-        Ok(())
-    } else {
-        Err(io::ErrorKind::BrokenPipe.into())
+pub(crate) fn die_with(parent: Pid) -> io::Result<()> {
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    if getppid() == parent { Ok(()) } else { Err(Errno::ESRCH.into()) }
+}
+
+pub(crate) fn lower_limit(resource: Resource, to: u64) -> io::Result<()> {
+    let (soft, hard) = getrlimit(resource)?;
+    Ok(setrlimit(resource, soft.min(to), hard)?)
+}
+
+/// Closes every descriptor but those in `kept`.
+///
+/// # Safety
+/// The objects that own the others must never be used or dropped again.
+pub(crate) unsafe fn close_all_but<const N: usize>(mut kept: [RawFd; N]) -> io::Result<()> {
+    kept.sort_unstable();
+    let starts = [0].into_iter().chain(kept.map(|it| it + 1));
+    for (start, end) in starts.zip(kept.into_iter().chain([RawFd::MAX])) {
+        // SAFETY: the caller has given these descriptors up.
+        if start < end && unsafe { libc::syscall(libc::SYS_close_range, start, end - 1, 0) } != 0 {
+            // Linux has had that call only since 5.9.
+            let limit = getrlimit(Resource::RLIMIT_NOFILE)?.0.min(end as u64);
+            (start..limit as RawFd).for_each(|it| _ = close(it));
+        }
+    }
+    Ok(())
+}
+
+/// Reaps `child`, or any child. `None` means that none has ended, which needs `WNOHANG`. Unlike
+/// nix's `waitpid`, this keeps the status of a child that a real-time signal killed.
+pub(crate) fn reap(
+    child: Option<Pid>,
+    flags: WaitPidFlag,
+) -> nix::Result<Option<(Pid, ExitStatus)>> {
+    let (wanted, mut status) = (child.map_or(-1, Pid::as_raw), 0);
+    loop {
+        // SAFETY: `status` is valid for the write.
+        match Errno::result(unsafe { libc::waitpid(wanted, &mut status, flags.bits()) }) {
+            Err(Errno::EINTR) => {}
+            Ok(0) => return Ok(None),
+            ended => return Ok(Some((Pid::from_raw(ended?), ExitStatus::from_raw(status)))),
+        }
     }
 }
 
-pub(crate) fn lower_limit(resource: i32, to: u64) -> io::Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is valid for the write.
-    check(unsafe { libc::getrlimit(resource as _, &mut limit) })?;
-    limit.rlim_cur = limit.rlim_cur.min(to);
-    // SAFETY: `limit` is valid for the read.
-    check(unsafe { libc::setrlimit(resource as _, &limit) })
-}
-
-/// Turns the C library's -1 into the error that it stands for.
-pub(crate) fn check(status: libc::c_int) -> io::Result<()> {
-    if status == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+/// Ends this process without exit handlers and destructors, which after a fork are the parent's.
+pub(crate) fn exit_at_once(status: i32) -> ! {
+    // SAFETY: the call touches no memory, and does not return.
+    unsafe { libc::_exit(status) }
 }

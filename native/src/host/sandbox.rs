@@ -3,6 +3,8 @@
 //! The first traps every system call made from a subject's memory, whichever call it is. A subject
 //! therefore cannot borrow one that the worker needs, to write a reply or to exit as if done.
 //! The second limits the worker's own code to its two pipes and to anonymous memory.
+//! The third kills a worker that waits for a lock, with SIGSYS. A worker has one thread, so the lock
+//! was held by another thread of its parent at the fork, and would never be released.
 
 use std::collections::BTreeMap;
 use std::os::fd::RawFd;
@@ -51,11 +53,32 @@ pub(crate) fn enter(requests: RawFd, replies: RawFd) -> Result<(), Error> {
     }
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
     let allowed = SeccompFilter::new(rules, refuse, SeccompAction::Allow, TargetArch::x86_64)?;
-    seccompiler::apply_filter(&trap_subjects())?;
-    seccompiler::apply_filter(&BpfProgram::try_from(allowed)?)
+    let operation = SeccompCmpOp::MaskedEq(u64::from(libc::FUTEX_CMD_MASK as u32));
+    let waits =
+        [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET].map(|it| rule(1, operation.clone(), it));
+    let waits = [(libc::SYS_futex, waits.into_iter().collect::<Result<_, _>>()?)].into();
+    let (allow, kill) = (SeccompAction::Allow, SeccompAction::KillProcess);
+    let no_waiting = SeccompFilter::new(waits, allow, kill, TargetArch::x86_64)?;
+    // The list of allowed calls comes last, as it does not allow another filter.
+    for filter in [trap_subjects(), compile(no_waiting)?, compile(allowed)?] {
+        seccompiler::apply_filter(&filter)?;
+    }
+    Ok(())
 }
 
-/// Written as BPF, because seccompiler's rules cannot test the instruction pointer.
+/// seccompiler starts each program by killing a process that makes a call of another architecture,
+/// such as `int 0x80`. Such a call is trapped instead, so that its number can be reported.
+fn compile(filter: SeccompFilter) -> Result<BpfProgram, Error> {
+    let mut program = BpfProgram::try_from(filter)?;
+    let first_return = program.iter_mut().find(|it| u32::from(it.code) == libc::BPF_RET);
+    if let Some(step) = first_return.filter(|it| it.k == libc::SECCOMP_RET_KILL_PROCESS) {
+        step.k = libc::SECCOMP_RET_TRAP;
+    }
+    Ok(program)
+}
+
+/// Traps a call if the upper half of its address is `HIGH_PREFIX`, or if that half is zero and the
+/// lower is at least `LOWEST_ADDRESS`. seccompiler's rules cannot test the instruction pointer.
 fn trap_subjects() -> BpfProgram {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
     let pointer = std::mem::offset_of!(libc::seccomp_data, instruction_pointer) as u32;

@@ -7,23 +7,33 @@
 //!   reply is empty, or says why the worker could not start. It has no other descriptor.
 //! - A shared counter says how far it has come. If it dies, that names the case.
 //! - A subject's fault, hang or system call is an [`Ending`](crate::host::cpu::Ending), which the worker
-//!   survives. Any exit, with any status, is a [`Reply::Died`], and so are ten seconds with no
-//!   progress.
+//!   survives. If the worker exits, or makes no progress for ten seconds, that is a [`Reply::Died`].
+//!   The same ten seconds apply to its start.
+//! - Running out of memory, or waiting for a lock that another thread held at the fork, is not the
+//!   subject's doing. Each ends the worker at once, as a [`Reply::Panicked`].
 //! - It ignores Ctrl-C, and is killed when its owner is dropped or the owner's thread ends.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitStatus;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::mman::{MapFlags, ProtFlags, munmap};
+use nix::sys::resource::Resource;
+use nix::sys::signal::{self, SigHandler, Signal};
+use nix::sys::wait::WaitPidFlag;
+use nix::unistd::{ForkResult, Pid, fork};
+
 use crate::disassembly;
-use crate::host::process::{check, die_with, lower_limit};
+use crate::host::allocator::OUT_OF_MEMORY;
+use crate::host::process::{close_all_but, die_with, exit_at_once, lower_limit, reap};
 use crate::host::{cpu, memory, sandbox};
 
-const POLL_MILLISECONDS: i32 = 250;
+const POLL_MILLISECONDS: u8 = 250;
 const POLLS_WITHOUT_PROGRESS: u32 = 40;
 const LONGEST_MESSAGE: u32 = 1 << 30;
 
@@ -32,8 +42,8 @@ pub struct Progress(NonNull<AtomicU64>);
 
 impl Progress {
     fn new() -> io::Result<Self> {
-        let shared = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
-        Ok(Self(memory::map(memory::PAGE, libc::PROT_READ | libc::PROT_WRITE, shared)?.cast()))
+        let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        Ok(Self(memory::map(memory::PAGE, protection, MapFlags::MAP_SHARED)?.cast()))
     }
 
     #[inline]
@@ -56,14 +66,14 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         // SAFETY: this is the page that `new` mapped, and no borrow outlives `self`.
-        unsafe { libc::munmap(self.0.as_ptr().cast(), memory::PAGE) };
+        unsafe { munmap(self.0.cast(), memory::PAGE) }.ok();
     }
 }
 
 /// The owner's end of a worker. It stays on the thread that made it.
 pub struct Worker {
     /// `None` once it has been reaped.
-    pid: Option<libc::pid_t>,
+    pid: Option<Pid>,
     requests: PipeWriter,
     replies: PipeReader,
     progress: Progress,
@@ -80,7 +90,7 @@ pub enum Reply {
         /// How it ended.
         status: ExitStatus,
     },
-    /// The worker's own code panicked, which is a bug in callcheck.
+    /// The worker's own code could not go on, for this reason. The subject is not to blame.
     Panicked(String),
 }
 
@@ -90,92 +100,95 @@ const PANIC: u8 = 1;
 
 impl Worker {
     /// Forks a worker that answers each request with `serve`. Other threads do not exist in it,
-    /// so `serve` must not wait for a lock that they might hold.
+    /// so `serve` should not need a lock that they might hold.
     pub fn spawn(serve: impl FnMut(&[u8], &Progress) -> Vec<u8>) -> io::Result<Self> {
+        Self::start(serve)
+            .map_err(|why| io::Error::new(why.kind(), format!("cannot start a worker: {why}")))
+    }
+
+    fn start(serve: impl FnMut(&[u8], &Progress) -> Vec<u8>) -> io::Result<Self> {
         disassembly::build_tables();
         let (request_reader, requests) = io::pipe()?;
         let (replies, reply_writer) = io::pipe()?;
         let progress = Progress::new()?;
-        let parent = std::process::id();
+        let parent = Pid::this();
         // SAFETY: the child uses the allocator, which the C library keeps usable across a fork,
-        // and never returns into the parent's code.
-        let pid = unsafe { libc::fork() };
-        if pid == 0 {
-            let work = || work(parent, request_reader, reply_writer, &progress, serve);
+        // and never returns into the parent's code. If it waits for any other lock, it is killed.
+        let ForkResult::Parent { child } = unsafe { fork() }? else {
+            // SAFETY: this is the forked child, and it exits below.
+            let work = || unsafe { work(parent, request_reader, reply_writer, &progress, serve) };
             panic::catch_unwind(AssertUnwindSafe(work)).ok();
-            // SAFETY: this skips the exit handlers and destructors, which are the parent's.
-            unsafe { libc::_exit(0) };
-        }
-        check(pid)?;
+            exit_at_once(0)
+        };
         drop((request_reader, reply_writer));
-        let mut worker = Self { pid: Some(pid), requests, replies, progress };
-        match receive(&mut worker.replies)?.as_slice() {
+        let mut worker = Self { pid: Some(child), requests, replies, progress };
+        match worker.receive()?.as_slice() {
             [] => Ok(worker),
-            why => {
-                Err(io::Error::other(format!("cannot sandbox a worker: {}", why.escape_ascii())))
-            }
+            why => Err(io::Error::other(format!("no sandbox: {}", why.escape_ascii()))),
         }
     }
 
     /// Sends `request` and waits.
     pub fn ask(&mut self, request: &[u8]) -> Reply {
         self.progress.set(0);
-        let reply = send(&mut self.requests, request)
-            .and_then(|()| self.await_reply())
-            .and_then(|()| receive(&mut self.replies));
+        let reply = send(&mut self.requests, request).and_then(|()| self.receive());
         match reply.as_deref() {
             Ok([ANSWER, answer @ ..]) => Reply::Answer(answer.to_vec()),
             Ok([PANIC, why @ ..]) => Reply::Panicked(String::from_utf8_lossy(why).into_owned()),
-            _ => Reply::Died { status: self.reap(), progress: self.progress.get() },
+            _ => match self.kill() {
+                status if status.code() == Some(OUT_OF_MEMORY) => {
+                    Reply::Panicked("out of memory".into())
+                }
+                status if status.signal() == Some(Signal::SIGSYS as i32) => {
+                    Reply::Panicked("it waited for a lock that another thread held".into())
+                }
+                status => Reply::Died { status, progress: self.progress.get() },
+            },
         }
     }
 
-    fn await_reply(&self) -> io::Result<()> {
-        let mut ready =
-            libc::pollfd { fd: self.replies.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    /// Waits for a reply, for as long as the worker makes progress.
+    fn receive(&mut self) -> io::Result<Vec<u8>> {
         let (mut seen, mut idle_polls) = (0, 0);
         while idle_polls < POLLS_WITHOUT_PROGRESS {
-            // SAFETY: `ready` is one valid entry.
-            match unsafe { libc::poll(&mut ready, 1, POLL_MILLISECONDS) } {
-                1.. => return Ok(()),
-                0 if seen == self.progress.get() => idle_polls += 1,
-                0 => (seen, idle_polls) = (self.progress.get(), 0),
-                _interrupted => {}
+            let ready = PollFd::new(self.replies.as_fd(), PollFlags::POLLIN);
+            match poll(&mut [ready], POLL_MILLISECONDS) {
+                Ok(1..) => return receive(&mut self.replies),
+                Ok(_) if seen == self.progress.get() => idle_polls += 1,
+                Ok(_) => (seen, idle_polls) = (self.progress.get(), 0),
+                Err(nix::Error::EINTR) => {}
+                Err(error) => return Err(error.into()),
             }
         }
         Err(io::ErrorKind::TimedOut.into())
     }
 
-    fn reap(&mut self) -> ExitStatus {
-        let mut status = 0;
-        if let Some(pid) = self.pid.take() {
-            // SAFETY: the process is our unreaped child, so the number is still its own.
-            unsafe {
-                libc::kill(pid, libc::SIGKILL);
-                while libc::waitpid(pid, &mut status, 0) == -1
-                    && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-                {
-                }
-            }
-        }
-        ExitStatus::from_raw(status)
+    fn kill(&mut self) -> ExitStatus {
+        let ended = self.pid.take().and_then(|pid| {
+            signal::kill(pid, Signal::SIGKILL).ok();
+            reap(Some(pid), WaitPidFlag::empty()).ok()?
+        });
+        ended.map(|(_, status)| status).unwrap_or_default()
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.reap();
+        self.kill();
     }
 }
 
-fn work(
-    parent: u32,
+/// # Safety
+/// This process must have just been forked from `parent`, and must exit afterwards.
+unsafe fn work(
+    parent: Pid,
     mut requests: PipeReader,
     mut replies: PipeWriter,
     progress: &Progress,
     mut serve: impl FnMut(&[u8], &Progress) -> Vec<u8>,
 ) -> io::Result<()> {
-    if let Err(why) = confine(parent, &requests, &replies) {
+    // SAFETY: the caller gives the same promise.
+    if let Err(why) = unsafe { confine(parent, &requests, &replies) } {
         return send(&mut replies, why.to_string().as_bytes());
     }
     send(&mut replies, &[])?;
@@ -193,25 +206,21 @@ fn work(
     }
 }
 
-fn confine(parent: u32, requests: &PipeReader, replies: &PipeWriter) -> io::Result<()> {
+/// # Safety
+/// As for [`work`].
+unsafe fn confine(parent: Pid, requests: &PipeReader, replies: &PipeWriter) -> io::Result<()> {
     die_with(parent)?;
-    lower_limit(libc::RLIMIT_CORE as _, 0)?;
-    let mut kept = [requests.as_raw_fd() as u32, replies.as_raw_fd() as u32];
-    kept.sort();
+    lower_limit(Resource::RLIMIT_CORE, 0)?;
     // SAFETY: ignoring a signal needs no handler. The objects that own the other descriptors
-    // belong to the parent, and are never used or dropped here.
+    // belong to the parent, and are never used or dropped here. This process is a worker.
     unsafe {
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-            libc::signal(signal, libc::SIG_IGN);
+        for ignored in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+            signal::signal(ignored, SigHandler::SigIgn)?;
         }
         // Another worker's pipe, held open here, would hide that worker's death.
-        for others in [0..kept[0], kept[0] + 1..kept[1], kept[1] + 1..u32::MAX] {
-            if !others.is_empty() {
-                libc::syscall(libc::SYS_close_range, others.start, others.end - 1, 0);
-            }
-        }
+        close_all_but([requests.as_raw_fd(), replies.as_raw_fd()])?;
+        cpu::prepare_worker()?;
     }
-    cpu::prepare_thread()?;
     sandbox::enter(requests.as_raw_fd(), replies.as_raw_fd()).map_err(io::Error::other)
 }
 

@@ -7,7 +7,7 @@
 //! both versions leave for the same places under the same conditions, with the same stores and the
 //! same value in every needed bit.
 //!
-//! An instruction that has no meaning here needs every bit and makes none known. That a changed
+//! An instruction that the prover does not model needs every bit and makes none known. That a changed
 //! load cannot fault is not proved; the sweep that the mutant has survived shows it.
 
 mod circuit;
@@ -27,10 +27,13 @@ use circuit::{Bit, Circuit, Value, as_constant};
 use memory::Memory;
 use semantics::{Departure, FLAGS, Interpreter, PLACES, State, gpr, xmm};
 
-/// A need is a set of the word's bits, any of which makes a value matter, or this.
+/// A *need* says when a bit of state matters. It is a mask over the [`SteeringWord`]: the bit matters
+/// if the word has any bit of the mask, as R2 does if `call_info` has bit 1. This need is for a bit
+/// that matters whatever the word.
 const ALWAYS: u32 = 1 << 31;
 const FRAME_POINTER: usize = 5;
-/// After the machine's own bits come two more inputs: the word, and the frame's address.
+/// The circuit's inputs are the bits of the registers and flags, then those of the steering word,
+/// then those of the frame's address.
 const WORD: Range<usize> = PLACES..PLACES + 64;
 const FRAME: Range<usize> = WORD.end..WORD.end + 64;
 
@@ -42,7 +45,7 @@ pub struct Contract {
     pub word: Option<SteeringWord>,
     /// What matters when the instruction at this address leaves the code.
     pub live: Box<dyn Fn(u64) -> Vec<Live>>,
-    /// Bytes that do not matter then, counted from rbp.
+    /// Bytes that do not matter when control leaves, counted from rbp.
     pub padding: Range<u64>,
 }
 
@@ -74,7 +77,7 @@ impl Live {
         Self(xmm(number.into(), bits), ALWAYS)
     }
 
-    /// The same, but only if the word has this bit.
+    /// The same bits, but only if the steering word has this bit.
     pub fn if_word_has(self, bit: usize) -> Self {
         Self(self.0, 1 << bit)
     }
@@ -87,7 +90,7 @@ pub enum Reason {
     SameResult,
     /// What it changes is never read again.
     Dead,
-    /// As either, given the bits that a legal word can have and the registers that it names.
+    /// One of those two holds for every legal steering word, in the registers that the word names.
     ForLegalWords,
     /// It leaves the same live words, on each path that any count can take.
     OnEveryPath,
@@ -107,7 +110,7 @@ impl fmt::Display for Reason {
 /// What holds at the start of a block on every path.
 #[derive(Clone, PartialEq)]
 struct Facts {
-    /// A constant, or a bit of the word.
+    /// The bits that are known to be a constant, or a bit of the steering word.
     bits: Vec<Option<Bit>>,
     /// Each general register's distance from the frame.
     distances: [Option<u64>; 16],

@@ -70,7 +70,7 @@ impl Interpreter {
         Self { circuit, loads: Loads::new(), addresses: Vec::new(), word_bits, apart: None, state }
     }
 
-    /// Runs consecutive `instructions`. None if one has no meaning here.
+    /// Runs consecutive `instructions`. None if one is not modelled.
     pub fn run(&mut self, start: State, instructions: &[Instruction]) -> Option<Vec<Departure>> {
         self.state = start;
         let mut departures = Vec::new();

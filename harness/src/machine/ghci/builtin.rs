@@ -39,7 +39,7 @@ pub(super) fn named(name: &str) -> Result<Option<Frames>> {
     }
     let misreading = MISREADINGS.into_iter().find(|&(known, _)| known == name).map(|(_, it)| it);
     let variant = Variant { ghc10: name.starts_with("ghci10"), misreading };
-    let frames = Frames::from_program(name, generic::assemble(variant)?)?;
+    let frames = Frames::from_binary(name, generic::assemble(variant)?)?;
     let frames = if name == SPECIALISED { frames.specialised() } else { frames };
     Ok(Some(frames.known_as(name.into(), Selection::Builtin(name.into()))))
 }

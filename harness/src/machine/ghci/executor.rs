@@ -1,211 +1,142 @@
 //! Copies the model's scene into real memory, runs a frame on it, and shows the result to the
 //! oracle.
-//!
-//! Memory that no frame may write is read-only and costs nothing to check: the heap, the stacks
-//! beyond their live parts, and the register table past `CurrentNursery`.
 
-use std::collections::HashSet;
 use std::io;
 use std::ops::Range;
 
-use callcheck_model::ghci::{Case, Cell, Environment, Exit, Frame, Routine, Rule, Scene, State};
-use callcheck_native::disassembly::{is_computed_jump, minds_interrupts};
+use callcheck_model::ghci::{Case, Cell, Environment, Exit, Frame, Routine, Scene, State};
+use callcheck_native::disassembly::Disassembler;
 use callcheck_native::emit::ghci::specialised::{Operation, Specialiser};
 use callcheck_native::emit::ghci::{INTERPRETER, TSO_SPILL_WORDS_OFFSET};
+use callcheck_native::host::binary::{Binary, Mapped};
 use callcheck_native::host::cpu::interrupt::Stepping;
 use callcheck_native::host::cpu::{Cpu, Ending, Entry, FloatControl, Mode};
-use callcheck_native::host::memory::{Data, PAGE, Region};
-use callcheck_native::host::program::Image;
+use callcheck_native::host::memory::PAGE;
 
-use super::fault::Fault;
-use super::frames::Frames;
-use crate::machine::Outcome;
+use super::inventory::Inventory;
+use super::memory::Memory;
 
-const TABLE_CELLS: usize = 4;
-const C_STACK_BYTES: usize = 64 << 10;
-
-/// The machine on which one thread runs one subject.
+/// The stacks and registers with which one thread runs one subject.
 pub struct Executor {
     pub(super) cpu: Cpu,
-    pub(super) image: Image,
+    pub(super) mapped: Mapped,
     pub(super) scene: Scene,
     pub(super) memory: Memory,
     pub(super) specialiser: Option<Specialiser>,
+    /// Whether the subject has code for each routine that can be checked.
     runnable: [bool; Routine::COUNT],
-    /// Routines that no signal can disturb, which therefore need no stepping.
-    sheltered: [bool; Routine::COUNT],
-    /// The computed jumps that have been seen to leave the subject.
-    leaving: HashSet<u64>,
+    /// The routines whose absence is a finding.
+    gaps: Vec<Routine>,
     /// Where the last step was entered.
-    pub(super) entry: u64,
+    entry: u64,
     /// Why the last case did not pass.
-    pub(super) stop: Option<Stop>,
-}
-
-pub(super) struct Memory {
-    stack: Data,
-    c_stack: Data,
-    table: Data,
-    thread: Data,
-    heap: Data,
+    pub(super) failed: Option<FailedStep>,
 }
 
 /// The step at which a case ended early.
 #[derive(Clone, Copy)]
-pub(super) struct Stop {
+pub(super) struct FailedStep {
     pub step: usize,
     /// None if the subject has no frame for it.
     pub ending: Option<Ending>,
+    /// Whether the lack of that frame is a finding.
+    pub is_gap: bool,
     pub was_interrupted: bool,
 }
 
 /// Which steps to run an instruction at a time, and what to do between instructions.
 #[derive(Clone, Default)]
-pub(super) struct Scrutiny {
-    /// None for each step that a signal might disturb.
+pub(super) struct Tracing {
+    /// The step's position in the case. `None` stands for every step.
     pub step: Option<usize>,
+    /// The boundaries between instructions at which a signal arrives, counted from 0 in each step.
     pub interrupt_at: Range<usize>,
+    /// The address of a word to record at each boundary.
     pub watch: Option<u64>,
 }
 
-impl Memory {
-    fn new() -> io::Result<Self> {
-        let data = |bytes| Data::within(Region::High, bytes);
-        Ok(Self {
-            stack: data(8 * Environment::STACK_WORDS)?,
-            c_stack: data(C_STACK_BYTES)?,
-            table: data(PAGE)?,
-            thread: data(PAGE)?,
-            heap: data(0)?,
-        })
-    }
-
-    /// Each cell is among the last writable words of its memory.
-    pub fn address_of(&self, cell: Cell) -> u64 {
-        match cell {
-            Cell::TupleSpillWords => self.thread.addresses().end - 8,
-            Cell::AboveSpillArea => self.c_stack.addresses().end - 8,
-            _ => self.table.addresses().end - 8 * (TABLE_CELLS - cell as usize) as u64,
-        }
-    }
-
-    #[inline]
-    fn cells(&self) -> [u64; Cell::ALL.len()] {
-        let [a, b, c, d] = *self.table.words().last_chunk().unwrap();
-        [a, b, c, d, self.thread.words()[PAGE / 8 - 1], self.c_stack.words()[C_STACK_BYTES / 8 - 1]]
-    }
-
-    #[inline]
-    fn set_cells(&mut self, [a, b, c, d, spill_words, saved]: [u64; Cell::ALL.len()]) {
-        *self.table.words_mut().last_chunk_mut().unwrap() = [a, b, c, d];
-        self.thread.words_mut()[PAGE / 8 - 1] = spill_words;
-        self.c_stack.words_mut()[C_STACK_BYTES / 8 - 1] = saved;
-    }
-
-    /// The rule that a write to `address` breaks, with the name of the memory.
-    pub fn guarding(&self, address: u64) -> Option<(Rule, &'static str)> {
-        let guarded = [
-            (&self.stack, Rule::LiveStack, "the STG stack, far above its frame"),
-            (&self.c_stack, Rule::CStack, "the C stack, above the spill area"),
-            (&self.table, Rule::PinnedRegister, "the register table, past CurrentNursery"),
-            (&self.thread, Rule::PinnedRegister, "the thread object"),
-            (&self.heap, Rule::Heap, "the heap"),
-        ];
-        let found = guarded.into_iter().find(|it| it.0.read_only_addresses().contains(&address));
-        found.map(|(_, rule, name)| (rule, name))
-    }
-
-    /// The word at `address`, if that is on a stack.
-    pub fn read(&self, address: u64) -> Option<u64> {
-        [&self.stack, &self.c_stack].into_iter().find_map(|data| {
-            let offset = address.checked_sub(data.addresses().start)?;
-            Some(u64::from_le_bytes(*data.bytes().get(offset as usize..)?.first_chunk()?))
-        })
-    }
-}
-
 impl Executor {
-    pub(super) fn new(frames: &Frames) -> io::Result<Self> {
-        let (cpu, memory, version) = (Cpu::new()?, Memory::new()?, frames.repertoire.version);
+    pub(super) fn new(
+        binary: &Binary,
+        Inventory { repertoire, gaps, .. }: &Inventory,
+        profiling: bool,
+        is_specialised: bool,
+    ) -> io::Result<Self> {
+        let (cpu, memory, version) = (Cpu::new()?, Memory::new()?, repertoire.version);
         let routines = Vec::from_iter(Routine::all(version));
         let symbols = Vec::from_iter(routines.iter().map(|routine| routine.symbol()));
         let exits = [0, 1, 2].map(|exit| cpu.exit_address(Mode::Long, exit));
-        let image = frames.program.map(INTERPRETER, &exits, &symbols)?;
+        let mapped = binary.map(INTERPRETER, &exits, &symbols)?;
         let (mut info, mut runnable) = ([0; Routine::COUNT], [false; Routine::COUNT]);
         for (routine, symbol) in routines.into_iter().zip(&symbols) {
             // A frame that the subject never mentions still needs an info pointer of its own.
             let absent = memory.heap.addresses().end + 8 * routine.index() as u64;
-            info[routine.index()] = image.address_of(symbol).unwrap_or(absent);
-            runnable[routine.index()] = frames.repertoire.has(routine);
+            info[routine.index()] = mapped.address_of(symbol).unwrap_or(absent);
+            runnable[routine.index()] = repertoire.has(routine) && !gaps.contains(&routine);
         }
         let scene = Scene::new(Environment {
             version,
-            profiling: frames.profiling,
+            profiling,
             stack: memory.stack.addresses().start,
             rsp: memory.address_of(Cell::AboveSpillArea) - Cell::SPILL_AREA_BYTES,
             base_reg: memory.address_of(Cell::HpLim) - Cell::HP_LIM_OFFSET,
             hp: memory.heap.addresses().end + PAGE as u64,
             tso: memory.address_of(Cell::TupleSpillWords) - TSO_SPILL_WORDS_OFFSET as u64,
-            exits: std::array::from_fn(|exit| image.landings[exit]),
+            exits: std::array::from_fn(|exit| mapped.landings[exit]),
             info,
         });
         Ok(Self {
-            specialiser: frames.is_specialised.then(Specialiser::new).transpose()?,
-            sheltered: [false; Routine::COUNT],
-            leaving: HashSet::new(),
+            specialiser: is_specialised.then(Specialiser::new).transpose()?,
+            gaps: gaps.clone(),
             entry: 0,
-            stop: None,
+            failed: None,
             cpu,
-            image,
+            mapped,
             scene,
             memory,
             runnable,
         })
     }
 
+    /// Runs `case`, and then again with a signal at every boundary if the case asks for that.
     #[inline]
-    pub(super) fn run(&mut self, case: &Case) -> Outcome {
-        self.stop = self.play(case, None);
-        if case.interrupted && self.stop.is_none() {
-            let everywhere = Scrutiny { interrupt_at: 0..usize::MAX, ..Scrutiny::default() };
-            self.stop = self.scrutinise(case, &everywhere);
+    pub(super) fn run(&mut self, case: &Case) -> Option<FailedStep> {
+        self.failed = self.play(case, None);
+        if case.interrupted && self.failed.is_none() {
+            let everywhere = Tracing { interrupt_at: 0..usize::MAX, ..Tracing::default() };
+            self.failed = self.run_traced(case, &everywhere);
         }
-        match self.stop {
-            None => Outcome::Agrees,
-            Some(stop) => Fault::of(self, stop).outcome(self, stop),
-        }
+        self.failed
     }
 
     #[inline(never)]
-    pub(super) fn scrutinise(&mut self, case: &Case, scrutiny: &Scrutiny) -> Option<Stop> {
-        self.play(case, Some(scrutiny))
+    pub(super) fn run_traced(&mut self, case: &Case, tracing: &Tracing) -> Option<FailedStep> {
+        self.play(case, Some(tracing))
     }
 
     #[inline(always)]
-    fn play(&mut self, case: &Case, scrutiny: Option<&Scrutiny>) -> Option<Stop> {
-        let unrunnable = |step| Some(Stop { step, ending: None, was_interrupted: false });
+    fn play(&mut self, case: &Case, tracing: Option<&Tracing>) -> Option<FailedStep> {
+        let unrunnable =
+            |step, is_gap| Some(FailedStep { step, ending: None, is_gap, was_interrupted: false });
         if self.scene.begin(case, self.memory.stack.words_mut()).is_none() {
-            return unrunnable(0);
+            return unrunnable(0, false);
         }
         for step in 0.. {
-            let routine = self.scene.geometry().routine.index();
-            if !self.runnable[routine] {
-                return unrunnable(step);
+            let routine = self.scene.geometry().routine;
+            if !self.runnable[routine.index()] {
+                return unrunnable(step, self.gaps.contains(&routine));
             }
-            let scrutiny = scrutiny.filter(|it| match it.step {
-                Some(wanted) => wanted == step,
-                None => !self.is_sheltered(routine),
-            });
-            let ending = self.enter(scrutiny);
+            let tracing = tracing.filter(|it| it.step.is_none_or(|wanted| wanted == step));
+            let ending = self.enter(tracing);
             let after = self.after(ending);
             if !self.scene.agrees(&after) {
-                let was_interrupted = scrutiny.is_some_and(|it| !it.interrupt_at.is_empty());
-                return Some(Stop { step, ending: Some(ending), was_interrupted });
-            }
-            if scrutiny.is_some() {
-                let code = self.image.disassembler();
-                let mut traced = self.cpu.trace().iter().map(|boundary| boundary.address);
-                self.leaving.extend(traced.rfind(|&address| code.decode(address).is_some()));
+                let was_interrupted = tracing.is_some_and(|it| !it.interrupt_at.is_empty());
+                return Some(FailedStep {
+                    step,
+                    ending: Some(ending),
+                    is_gap: false,
+                    was_interrupted,
+                });
             }
             let Some(next) = case.steps.get(step + 1) else { break };
             let (registers, cells) = (self.cpu.registers(), self.memory.cells());
@@ -217,7 +148,7 @@ impl Executor {
     }
 
     #[inline(always)]
-    fn enter(&mut self, scrutiny: Option<&Scrutiny>) -> Ending {
+    fn enter(&mut self, tracing: Option<&Tracing>) -> Ending {
         let before = self.scene.before();
         self.memory.set_cells(before.cells);
         self.entry = match &mut self.specialiser {
@@ -231,30 +162,27 @@ impl Executor {
             xmms: before.xmms,
             float_control: FloatControl { mxcsr: before.mxcsr, x87: before.x87_control },
         };
-        let Some(scrutiny) = scrutiny else { return self.cpu.run(&entry) };
+        let Some(tracing) = tracing else { return self.cpu.run(&entry) };
         let Memory { stack, c_stack, table, thread, .. } = &mut self.memory;
         let stepping = Stepping {
-            memory: &[stack, c_stack, table, thread],
+            memory: &mut [stack, c_stack, table, thread],
             red_zone: Cell::RED_ZONE_BYTES,
-            interrupt_at: scrutiny.interrupt_at.clone(),
-            watch: scrutiny.watch,
+            interrupt_at: tracing.interrupt_at.clone(),
+            watch: tracing.watch,
         };
         let specialised = self.specialiser.as_ref().filter(|_| self.entry != before.control);
-        self.cpu.run_displaced(
-            &entry,
-            stepping,
-            specialised.map_or(&self.image.code, |it| it.code()),
-        )
+        let code = specialised.map_or(&self.mapped.code, |it| it.code());
+        self.cpu.run_stepped(&entry, stepping, code, &self.mapped.landings)
     }
 
-    /// The machine as the last step left it. Control is nowhere unless it took an exit.
+    /// The registers and memory as the last step left them. `control` is 0 unless it took an exit.
     #[inline(always)]
     pub(super) fn after(&self, ending: Ending) -> State<'_> {
         let (registers, exits) = (self.cpu.registers(), &self.scene.environment().exits);
         State {
             control: match ending {
                 Ending::Exit(exit) => exits.get(exit).copied().unwrap_or_default(),
-                Ending::Fault { at, .. } if Some(at) == self.image.halt() => {
+                Ending::Fault { at, .. } if Some(at) == self.mapped.halt() => {
                     exits[Exit::Interpreter as usize]
                 }
                 _ => 0,
@@ -270,19 +198,12 @@ impl Executor {
         }
     }
 
-    /// Whether all the code that a routine can reach is known, and out of a signal's way.
-    /// Specialised code is new for each word, so it is never known.
-    fn is_sheltered(&mut self, routine: usize) -> bool {
-        if !self.sheltered[routine] && self.specialiser.is_none() {
-            let entry = self.scene.environment().info[routine];
-            let reached =
-                self.image.disassembler().reachable([entry], self.image.halt().as_slice());
-            self.sheltered[routine] = reached.iter().all(|(address, instruction)| {
-                !minds_interrupts(instruction, Cell::RED_ZONE_BYTES)
-                    && (!is_computed_jump(instruction) || self.leaving.contains(address))
-            });
-        }
-        self.sheltered[routine]
+    /// The code in which the last step was entered.
+    pub(super) fn code(&self) -> Disassembler<'_> {
+        let own = self.mapped.disassembler();
+        let specialised = self.specialiser.as_ref().map(|it| it.code());
+        let entered = specialised.filter(|code| code.addresses().contains(&self.entry));
+        Disassembler { code: entered.unwrap_or(own.code), ..own }
     }
 }
 

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use callcheck_model::choices::Choices;
-use callcheck_model::ghci::{Batch, Case, Frame, Repertoire, Routine, Shape, Single, Version};
+use callcheck_model::ghci::{Batch, Case, Frame, Routine, Shape, Single, Version};
 use callcheck_native::elf;
 use callcheck_native::emit::ghci::INTERPRETER;
-use callcheck_native::host::program::Program;
+use callcheck_native::host::binary::Binary;
 
 use super::executor::Executor;
-use super::{coverage, describe};
+use super::inventory::Inventory;
+use super::{describe, diagnosis, features, plan};
 use crate::engine::{Campaign, Options};
 use crate::machine::{Isolated, Machine, Outcome};
 use crate::report::Report;
@@ -29,13 +30,11 @@ const COST_CENTRES: [&str; 2] = ["CCS_SYSTEM", "CCS_MAIN"];
 pub struct Frames {
     name: String,
     selection: Selection,
-    pub(super) program: Program,
-    pub(super) repertoire: Repertoire,
-    pub(super) profiling: bool,
-    /// Whether straight-line code is assembled for each word, in place of the program's own.
+    binary: Binary,
+    pub(super) inventory: Inventory,
+    profiling: bool,
+    /// Whether straight-line code is assembled for each word, in place of the binary's own.
     pub(super) is_specialised: bool,
-    /// Frames that are defined and cannot be checked, with the reason.
-    pub(super) unchecked: Vec<(Routine, &'static str)>,
     pub(super) batches: Vec<Batch>,
     shape: Option<Shape>,
 }
@@ -60,9 +59,10 @@ impl Frames {
         let generic = Routine::GENERIC.symbol();
         let roots =
             Vec::from_iter(Routine::all(Version::Ghc9).map(Routine::symbol).chain([generic]));
-        let landmarks = [&COST_CENTRES[..], &[OLD_POINTER_FRAME]].concat();
-        let elf::Loaded { program, landmarks } = elf::load(file, &roots, INTERPRETER, &landmarks)?;
-        let mentions = |symbol: &str| landmarks.iter().any(|it| it == symbol);
+        let sought = [&COST_CENTRES[..], &[OLD_POINTER_FRAME]].concat();
+        let elf::Loaded { binary, mentioned, is_library } =
+            elf::load(file, &roots, INTERPRETER, &sought)?;
+        let mentions = |symbol: &str| mentioned.iter().any(|it| it == symbol);
         let mut unchecked = vec![(
             Routine::GENERIC,
             "it reads a field of the thread, whose offset the library does not record",
@@ -72,23 +72,31 @@ impl Frames {
             unchecked.extend(older.zip(Some("this is the older frame, which enters its value")));
         }
         let profiling = COST_CENTRES.into_iter().any(mentions);
-        Ok(Self { profiling, ..Self::new(name, program, unchecked)? })
+        Ok(Self { profiling, ..Self::new(name, binary, is_library, unchecked)? })
     }
 
     /// Frames in position-independent x86_64 `code`, with the offset of each symbol.
     ///
     /// Code that receives values must also name `stg_yield_to_interpreter`, at any offset that it
-    /// jumps to and does not otherwise use, such as its end.
+    /// jumps to and does not otherwise use, such as its end. Any name but that and those of the
+    /// frames, which end in `_info`, is an error.
     pub fn from_code<'a>(
         name: &str,
         code: impl Into<Vec<u8>>,
         symbols: impl IntoIterator<Item = (&'a str, usize)>,
     ) -> Result<Self> {
         let (code, symbols) = (code.into(), Vec::from_iter(symbols));
-        for (symbol, offset) in &symbols {
-            ensure!(*offset <= code.len(), "{symbol} lies past the end of the code");
+        let routines = Routine::all(Version::Ghc9).chain([Routine::GENERIC]);
+        let known = Vec::from_iter(routines.map(Routine::symbol).chain([INTERPRETER.into()]));
+        for (position, &(symbol, offset)) in symbols.iter().enumerate() {
+            ensure!(
+                known.iter().any(|it| it == symbol),
+                "{symbol} is neither a frame, such as stg_ret_t_info, nor {INTERPRETER}"
+            );
+            ensure!(symbols[..position].iter().all(|it| it.0 != symbol), "{symbol} is named twice");
+            ensure!(offset <= code.len(), "{symbol} lies past the end of the code");
         }
-        Self::from_program(name, Program::from_code(code, symbols))
+        Self::from_binary(name, Binary::from_code(code, symbols))
     }
 
     /// Checks every combination.
@@ -111,21 +119,19 @@ impl Frames {
         Self { shape: Some(shape), ..self }
     }
 
-    pub(super) fn from_program(name: &str, program: Program) -> Result<Self> {
-        Self::new(name, program, Vec::new())
+    pub(super) fn from_binary(name: &str, binary: Binary) -> Result<Self> {
+        Self::new(name, binary, false, Vec::new())
     }
 
     fn new(
         name: &str,
-        program: Program,
-        mut unchecked: Vec<(Routine, &'static str)>,
+        binary: Binary,
+        is_library: bool,
+        unchecked: Vec<(Routine, &'static str)>,
     ) -> Result<Self> {
-        let defines = |routine: Routine| program.offset_of(&routine.symbol()).is_some();
-        let version = if defines(Routine::GENERIC) { Version::Ghc10 } else { Version::Ghc9 };
-        unchecked.retain(|&(routine, _)| defines(routine));
-        let repertoire = Repertoire::new(version, |routine| {
-            defines(routine) && unchecked.iter().all(|&(other, _)| other != routine)
-        });
+        let defines = |routine: Routine| binary.offset_of(&routine.symbol()).is_some();
+        let inventory = Inventory::new(defines, is_library, unchecked);
+        let repertoire = &inventory.repertoire;
         ensure!(
             repertoire.frames().next().is_some(),
             "it defines no frame that callcheck can check, such as stg_ret_t_info"
@@ -134,11 +140,10 @@ impl Frames {
             name: name.into(),
             selection: Selection::Code,
             batches: repertoire.batches(),
-            program,
-            repertoire,
+            binary,
+            inventory,
             profiling: false,
             is_specialised: false,
-            unchecked,
             shape: None,
         })
     }
@@ -165,34 +170,36 @@ impl Machine for Frames {
     }
 
     fn sweep_plan(&self) -> SweepPlan {
-        coverage::plan(self)
+        plan::plan(&self.inventory, &self.batches)
     }
 
     #[inline]
     fn sweep(&self, batch: usize, visit: impl FnMut(&Case) -> ControlFlow<()>) -> ControlFlow<()> {
-        self.repertoire.visit(&self.batches[batch], visit)
+        self.inventory.repertoire.visit(&self.batches[batch], visit)
     }
 
     fn generate(&self, choices: &mut Choices) -> Case {
-        self.repertoire.generate(self.shape, choices)
+        self.inventory.repertoire.generate(self.shape, choices)
     }
 
     fn generate_for_each_target(&self, bytes: &[u8]) -> Vec<Case> {
-        let generate = |shape| self.repertoire.generate(Some(shape), &mut Choices::replay(bytes));
+        let generate =
+            |shape| self.inventory.repertoire.generate(Some(shape), &mut Choices::replay(bytes));
         Shape::ALL.map(generate).into()
     }
 
     fn features(&self, case: &Case, reached: impl FnMut(usize)) {
-        coverage::features(case, reached);
+        features::features(case, reached);
     }
 
     fn executor(&self) -> Result<Executor> {
-        Executor::new(self).context("cannot map the subject")
+        Executor::new(&self.binary, &self.inventory, self.profiling, self.is_specialised)
+            .context("cannot map the subject")
     }
 
     #[inline]
     fn run(&self, executor: &mut Executor, case: &Case) -> Outcome {
-        executor.run(case)
+        executor.run(case).map_or(Outcome::Agrees, |failed| diagnosis::outcome(executor, failed))
     }
 
     fn verdict(&self, executor: &mut Executor, case: &Case) -> Verdict {

@@ -2,16 +2,20 @@
 //!
 //! [`Frames`] is the subject: our own trampolines, a runtime library, or a user's code.
 
+mod blame;
 mod builtin;
 pub mod compiler;
-mod coverage;
 mod describe;
+mod diagnosis;
 mod executor;
 pub mod explain;
-mod fault;
+mod features;
 mod frames;
+mod inventory;
+mod memory;
 mod parts;
 mod picture;
+mod plan;
 
 use anyhow::{Context, Result};
 pub use callcheck_model::ghci::{Case as FrameCase, Shape};

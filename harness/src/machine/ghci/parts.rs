@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use callcheck_model::ghci::{BatchKind, Case, Frame, Routine, Version};
 use callcheck_native::disassembly::Disassembler;
 use callcheck_native::emit::ghci::{INTERPRETER, contract};
@@ -15,8 +15,8 @@ use crate::machine::mutate::{Mutable, Part};
 use crate::subject::Selection;
 
 impl Frames {
-    /// Those of the selected frames that are worth mutating. The ways of a runtime differ in a few
-    /// instructions, so a GHC is represented by its plainest library.
+    /// Those of the selected frames that are worth mutating. A GHC's runtime libraries differ in a
+    /// few instructions, so the plain one, which has the shortest name, stands for them all.
     pub(crate) fn mutable(selection: &Selection) -> Result<Vec<Self>> {
         let all = Self::selected(selection)?.into_iter();
         Ok(match selection {
@@ -34,20 +34,25 @@ impl Mutable for Frames {
             "{} has new code for each word, so it cannot be mutated",
             self.name()
         );
-        let (image, version) = (&executor.image, self.repertoire.version);
+        if let Some(gap) = self.inventory.gaps.first() {
+            bail!("{} fails unmutated: it does not define {gap}", self.name());
+        }
+        let (mapped, version) = (&executor.mapped, self.inventory.repertoire.version);
         let info = &executor.scene.environment().info;
-        let ends = Vec::from_iter(image.address_of(INTERPRETER));
+        let ends = Vec::from_iter(mapped.address_of(INTERPRETER));
         let reached = |routine: &Routine| {
-            let code = image.disassembler().reachable([info[routine.index()]], &ends);
+            let code = mapped.disassembler().reachable([info[routine.index()]], &ends);
             BTreeSet::from_iter(code.into_keys())
         };
         let (mut parts, mut taken) = (Vec::new(), BTreeSet::new());
-        for frame in self.repertoire.frames() {
-            let is_ours =
-                |&routine: &Routine| routine.frame() == frame && self.repertoire.has(routine);
+        for frame in self.inventory.repertoire.frames() {
+            let is_ours = |&routine: &Routine| {
+                routine.frame() == frame && self.inventory.repertoire.has(routine)
+            };
             let routines = Vec::from_iter(Routine::all(version).filter(is_ours));
             let each = Vec::from_iter(routines.iter().map(reached));
             let routine = BTreeSet::from_iter(each.iter().flatten().copied());
+            // A stub is code that only one numbered frame reaches, before the body that all share.
             let is_stub = |address: &u64| {
                 let mut users =
                     routines.iter().zip(&each).filter(|(_, code)| code.contains(address));
@@ -68,11 +73,11 @@ impl Mutable for Frames {
     }
 
     fn code<'a>(&self, executor: &'a Executor) -> Disassembler<'a> {
-        executor.image.disassembler()
+        executor.mapped.disassembler()
     }
 
     fn patch(&self, executor: &mut Executor, address: u64, bytes: &[u8]) -> Result<()> {
-        Ok(executor.image.code.write(address, bytes)?)
+        Ok(executor.mapped.code.write(address, bytes)?)
     }
 
     fn cases_for(
@@ -87,6 +92,6 @@ impl Mutable for Frames {
             BatchKind::Depths | BatchKind::WideSpills | BatchKind::Interrupts => 1,
             BatchKind::Words(_) => 2,
         });
-        batches.into_iter().try_for_each(|batch| self.repertoire.visit(batch, &mut visit))
+        batches.into_iter().try_for_each(|batch| self.inventory.repertoire.visit(batch, &mut visit))
     }
 }

@@ -15,6 +15,8 @@ use crate::report::table;
 
 /// How many words are drawn at each end of a long spill.
 const SPILL_SHOWN: usize = 2;
+/// A value that is wrong in more bits than this is taken to come from somewhere else.
+const MOST_BITS_NAMED: u32 = 11;
 const MOST_OTHERS_SHOWN: usize = 6;
 /// How far around the frame a stray value is looked for.
 const SEARCHED_WORDS: usize = 64;
@@ -33,7 +35,7 @@ impl<'a> Picture<'a> {
         Self { executor, scene, at: scene.geometry(), before: scene.before(), after }
     }
 
-    /// The fault in a few words.
+    /// The failure in a few words.
     pub fn sentence(&self, broken: Requirement, observed: u64) -> String {
         let Requirement { place, expected, mask, .. } = broken;
         let (name, got, wanted) = (self.name(place), self.value(observed), self.value(expected));
@@ -106,8 +108,22 @@ impl<'a> Picture<'a> {
         ]
     }
 
+    /// A name for `place` that does not depend on the `call_info` word, as `Sp[4]` does.
+    pub fn name_for_any_word(&self, place: Place) -> String {
+        let role = if let Place::Stack(word) = place { self.at.role(word) } else { None };
+        role.map_or_else(|| self.name(place), |role| role.to_string())
+    }
+
+    /// The wrong places besides that of `broken`, among those that carry no value, such as Hp.
+    pub fn others_disturbed(&self, broken: Requirement) -> Vec<String> {
+        let is_other =
+            |it: &Requirement| it.rule >= Rule::PinnedRegister && it.place != broken.place;
+        let others = self.scene.requirements().into_iter().filter(is_other);
+        others.filter(|it| it.wrong_bits(&self.after) != 0).map(|it| self.name(it.place)).collect()
+    }
+
     fn name(&self, place: Place) -> String {
-        let machine = match place {
+        let register = match place {
             Place::Gpr(gpr) => gpr.name().to_owned(),
             Place::Xmm(number) => format!("xmm{number}"),
             Place::Stack(word) => return format!("Sp[{}]", word as i64 - self.at.sp().0 as i64),
@@ -124,9 +140,9 @@ impl<'a> Picture<'a> {
             (Place::Gpr(Gpr::HP), _) => "Hp".into(),
             (Place::Gpr(Gpr::SP_LIM), _) => "SpLim".into(),
             (Place::Gpr(Gpr::BASE_REG), _) => "BaseReg".into(),
-            _ => return machine,
+            _ => return register,
         };
-        format!("{stg} ({machine})")
+        format!("{stg} ({register})")
     }
 
     fn value(&self, value: u64) -> String {
@@ -134,13 +150,13 @@ impl<'a> Picture<'a> {
     }
 
     fn address_name(&self, value: u64) -> Option<String> {
-        let (environment, image) = (self.scene.environment(), &self.executor.image);
+        let (environment, mapped) = (self.scene.environment(), &self.executor.mapped);
         let exits = [Exit::Continuation, Exit::Target, Exit::Interpreter];
         let exit = exits.into_iter().find(|&it| environment.exits[it as usize] == value);
         let info =
             Routine::all(environment.version).find(|it| environment.info[it.index()] == value);
-        let is_named =
-            image.code.addresses().contains(&value) || image.undefined_addresses().contains(&value);
+        let is_named = mapped.code.addresses().contains(&value)
+            || mapped.undefined_addresses().contains(&value);
         let bases = [
             ("Sp", environment.address_of(self.at.sp().0)),
             ("SpLim", environment.stack),
@@ -154,7 +170,7 @@ impl<'a> Picture<'a> {
         let nearest = distances.min_by_key(|(_, bytes)| bytes.unsigned_abs());
         (exit.map(|exit| exit.to_string()))
             .or(info.map(Routine::symbol))
-            .or(is_named.then(|| image.disassembler().locate(value)))
+            .or(is_named.then(|| mapped.disassembler().locate(value)))
             .or(nearest.and_then(|(name, bytes)| match (bytes / 8, bytes % 8) {
                 _ if bytes.unsigned_abs() > 1 << 20 => None,
                 (0, 0) => Some(name.into()),
@@ -186,9 +202,15 @@ impl<'a> Picture<'a> {
             })
         };
         let (low, wrong) = (observed as u32, (observed ^ broken.expected) & broken.mask);
+        // A 32-bit move leaves zeros, the sign, or what was there before in the high half.
+        let fillers = [0, low as i32 as u64, self.before.at(broken.place)];
+        let is_low_half_right = wrong as u32 == 0;
+        let is_cut_short = is_low_half_right
+            && wrong.count_ones() > 1
+            && fillers.iter().any(|filler| filler >> 32 == observed >> 32);
         find(&|value| value == observed)
-            .or((wrong as u32 == 0).then(|| "only the low half of its value".into()))
-            .or((wrong.count_ones() < 12)
+            .or(is_cut_short.then(|| "only the low half of its value".into()))
+            .or((is_low_half_right || wrong.count_ones() <= MOST_BITS_NAMED)
                 .then(|| format!("its value with bits {wrong:#x} changed")))
             .or_else(|| Some(format!("the low half of {}", find(&|value| value as u32 == low)?)))
             .or_else(|| Some(format!("the high half of {}", find(&|it| (it >> 32) as u32 == low)?)))

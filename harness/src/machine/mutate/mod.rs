@@ -5,11 +5,12 @@
 
 mod score;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use callcheck_native::disassembly::Disassembler;
 use callcheck_native::host::worker::{Reply, Worker};
 use callcheck_native::mutation::{Mutant, mutants};
@@ -18,7 +19,8 @@ use callcheck_native::symbolic::{Contract, Prover, Reason};
 use crate::engine::{Options, Shard};
 use crate::machine::{Machine, Outcome};
 use crate::stop;
-pub use score::{Counts, Example, Fate, PartScore, Score};
+pub use score::Score;
+use score::{Fate, MutantRecord};
 
 /// Machine code in which faults can be planted.
 pub trait Mutable: Machine {
@@ -32,7 +34,8 @@ pub trait Mutable: Machine {
     /// Overwrites some of that code.
     fn patch(&self, executor: &mut Self::Executor, address: u64, bytes: &[u8]) -> Result<()>;
 
-    /// Visits the cases that run the part with this [`key`](Part::key), likeliest killers first.
+    /// Visits the cases that run the part with this [`key`](Part::key). Those that are most likely to
+    /// catch a mutant come first.
     fn cases_for(
         &self,
         key: usize,
@@ -75,36 +78,51 @@ impl Score {
         }
         let next = AtomicUsize::new(0);
         let bar = options.progress_bar(machine.name(), None, "mutants")?;
-        let job = || {
-            let (mut bench, mut examples) = (Bench::new(machine)?, Vec::new());
-            let sites = bench.sites(options.shard);
+        let incomplete_parts = Mutex::new(BTreeSet::new());
+        let run_job = || {
+            let (mut job, mut records) = (Job::new(machine)?, Vec::new());
+            let sites = job.sites(options.shard);
             loop {
                 stop::check()?;
                 let turn = next.fetch_add(1, Ordering::Relaxed);
-                let Some(&(part, address)) = sites.get(turn) else { return Ok(examples) };
-                for example in bench.try_site(part, address)? {
-                    examples.push((turn, bench.parts[part].name.clone(), example));
-                    bar.inc(1);
+                let Some(&(part, address)) = sites.get(turn) else { return Ok(records) };
+                if let Some(address) = address {
+                    for record in job.try_instruction(part, address)? {
+                        records.push((turn, part, job.parts[part].name.clone(), record));
+                        bar.inc(1);
+                    }
+                } else if !job.runs_unmutated(part)? {
+                    incomplete_parts.lock().unwrap().insert(part);
                 }
             }
         };
-        let all: Result<Vec<_>> = options.pool()?.broadcast(|_| job()).into_iter().collect();
-        let mut examples = Vec::from_iter(all?.into_iter().flatten());
-        examples.sort_by_key(|&(turn, ..)| turn);
-        for (_, part, example) in examples {
-            self.add(&machine.name(), &part, example);
+        let all: Result<Vec<_>> = options.pool()?.broadcast(|_| run_job()).into_iter().collect();
+        let mut records = Vec::from_iter(all?.into_iter().flatten());
+        records.sort_by_key(|&(turn, ..)| turn);
+        let (subject, incomplete_parts) = (machine.name(), incomplete_parts.into_inner()?);
+        let mut unjudged = BTreeMap::new();
+        for (_, part, name, record) in records {
+            // Without a correct original, neither a failure nor a pass says anything of a mutant.
+            match record.filter(|_| !incomplete_parts.contains(&part)) {
+                Some(record) => self.add(&subject, &name, record),
+                None => *unjudged.entry(name).or_insert(0) += 1,
+            }
         }
+        self.not_run.extend(unjudged.into_iter().map(|(part, count)| {
+            format!("{subject}: {count} of the mutants of {part}, as some cases cannot run")
+        }));
         Ok(())
     }
 }
 
 /// One job's copy of the subject.
-struct Bench<'a, M: Mutable> {
+struct Job<'a, M: Mutable> {
     machine: &'a M,
     executor: M::Executor,
     parts: Vec<Analysed>,
 }
 
+/// A [`Part`], with the prover that has read it.
 struct Analysed {
     name: String,
     key: usize,
@@ -113,7 +131,7 @@ struct Analysed {
     prover: Prover,
 }
 
-impl<'a, M: Mutable> Bench<'a, M> {
+impl<'a, M: Mutable> Job<'a, M> {
     fn new(machine: &'a M) -> Result<Self> {
         let mut executor = machine.executor()?;
         let parts = machine.parts(&mut executor)?.into_iter();
@@ -124,7 +142,8 @@ impl<'a, M: Mutable> Bench<'a, M> {
         Ok(Self { machine, parts: parts.map(analyse).collect(), executor })
     }
 
-    /// First each part as it stands, which must pass, and then the shard's instructions.
+    /// The work to share out, as a part's index and the address of an instruction to mutate. Each
+    /// part comes first with no address, to be run unmutated.
     fn sites(&self, shard: Shard) -> Vec<(usize, Option<u64>)> {
         let parts = self.parts.iter().enumerate();
         let instructions =
@@ -132,55 +151,81 @@ impl<'a, M: Mutable> Bench<'a, M> {
         (0..self.parts.len()).map(|at| (at, None)).chain(shard.select(instructions)).collect()
     }
 
-    fn try_site(&mut self, part: usize, address: Option<u64>) -> Result<Vec<Example>> {
+    /// Whether every case of `part` can run. It is an error if one fails.
+    fn runs_unmutated(&mut self, part: usize) -> Result<bool> {
+        let (Analysed { name, key, .. }, subject) = (&self.parts[part], self.machine.name());
+        match run_cases(self.machine, &mut self.executor, *key)? {
+            Trial::Passed => Ok(true),
+            Trial::Incomplete => Ok(false),
+            Trial::Failed(_) => {
+                bail!("{name} of {subject} fails unmutated; `callcheck sweep` says how")
+            }
+        }
+    }
+
+    /// Runs every mutant of one instruction. One that fails no case, but for which some cannot run,
+    /// has no record.
+    fn try_instruction(&mut self, part: usize, address: u64) -> Result<Vec<Option<MutantRecord>>> {
         let (machine, executor) = (self.machine, &mut self.executor);
-        let Analysed { name, key, routine, prover, .. } = &self.parts[part];
+        let Analysed { key, routine, prover, .. } = &self.parts[part];
         let code = machine.code(executor);
-        let Some(instruction) = address.and_then(|address| code.decode(address)) else {
-            let (passes, subject) = (attack(machine, executor, *key)?.is_none(), machine.name());
-            ensure!(passes, "{name} of {subject} fails unmutated; `callcheck sweep` says how");
-            return Ok(Vec::new());
-        };
+        let instruction = code.decode(address).context("a part lies outside the code")?;
         let follows = |next: &u64| routine.contains(next) && !prover.is_joined(*next, &instruction);
         let next = Some(instruction.next_ip()).filter(follows).and_then(|next| code.decode(next));
         let mutants = mutants(code, &instruction, next.as_ref());
         let try_mutant = |mutant: &Mutant| {
             let original = machine.code(executor).bytes(mutant.address..mutant.end()).to_vec();
             machine.patch(executor, mutant.address, &mutant.bytes)?;
-            let fate = attack(machine, executor, *key)?;
+            let trial = run_cases(machine, executor, *key)?;
             machine.patch(executor, mutant.address, &original)?;
-            let fate = fate.unwrap_or_else(|| {
-                let reason = machine
+            let fate = match trial {
+                Trial::Failed(fate) => fate,
+                Trial::Incomplete => return Ok(None),
+                Trial::Passed => machine
                     .excuse(executor, *key, mutant)
-                    .or_else(|| prover.excuse(machine.code(executor), mutant));
-                reason.map_or(Fate::Survived, Fate::Equivalent)
-            });
-            Ok(Example::new(machine.code(executor), mutant, fate))
+                    .or_else(|| prover.excuse(machine.code(executor), mutant))
+                    .map_or(Fate::Survived, Fate::Equivalent),
+            };
+            Ok(Some(MutantRecord::new(machine.code(executor), mutant, fate)))
         };
         mutants.iter().map(try_mutant).collect()
     }
 }
 
-/// Runs a part's cases up to the first that fails.
-fn attack<M: Mutable>(machine: &M, executor: &mut M::Executor, key: usize) -> Result<Option<Fate>> {
+/// What came of running a part's cases.
+enum Trial {
+    Passed,
+    /// None failed, but some could not run.
+    Incomplete,
+    Failed(Fate),
+}
+
+/// Runs a part's cases in a new worker, up to the first that fails.
+fn run_cases<M: Mutable>(machine: &M, executor: &mut M::Executor, key: usize) -> Result<Trial> {
+    const PASSED: u8 = 0;
+    const INCOMPLETE: u8 = 1;
+    const KILLED: u8 = 2;
+    const CRASHED: u8 = 3;
     let mut worker = Worker::spawn(|_, progress| {
-        let (mut position, mut died) = (0, None);
+        let (mut position, mut worst) = (0, PASSED);
         let _ = machine.cases_for(key, |case| {
             position += 1;
             progress.set(position);
-            let Outcome::Fails { death, .. } = machine.run(executor, case) else {
-                return ControlFlow::Continue(());
+            worst = match machine.run(executor, case) {
+                Outcome::Agrees => worst,
+                Outcome::NotRun => INCOMPLETE,
+                Outcome::Fails { death: None, .. } => KILLED,
+                Outcome::Fails { .. } => CRASHED,
             };
-            died = Some(u8::from(death.is_some()));
-            ControlFlow::Break(())
+            if worst < KILLED { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        Vec::from_iter(died)
+        vec![worst]
     })?;
     Ok(match worker.ask(&[]) {
-        Reply::Answer(died) => {
-            died.first().map(|&it| if it == 0 { Fate::Killed } else { Fate::Crashed })
-        }
-        Reply::Died { .. } => Some(Fate::Crashed),
+        Reply::Answer(answer) if answer == [PASSED] => Trial::Passed,
+        Reply::Answer(answer) if answer == [INCOMPLETE] => Trial::Incomplete,
+        Reply::Answer(answer) if answer == [KILLED] => Trial::Failed(Fate::Killed),
+        Reply::Answer(_) | Reply::Died { .. } => Trial::Failed(Fate::Crashed),
         Reply::Panicked(why) => bail!("internal error in a worker: {why}"),
     })
 }

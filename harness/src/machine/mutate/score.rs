@@ -39,7 +39,7 @@ pub struct Counts {
 
 /// One mutant, as text.
 #[derive(Debug, Serialize)]
-pub struct Example {
+pub struct MutantRecord {
     /// The symbol and offset.
     pub at: String,
     /// The kind of change.
@@ -67,7 +67,7 @@ pub struct PartScore {
     #[serde(flatten)]
     pub counts: Counts,
     /// The mutants that passed, with a reason or without.
-    pub passed: Vec<Example>,
+    pub passed: Vec<MutantRecord>,
 }
 
 /// The whole outcome. Its `Display` is the report for people.
@@ -101,7 +101,7 @@ impl Counts {
     }
 }
 
-impl Example {
+impl MutantRecord {
     /// `code` is the original.
     pub(super) fn new(code: Disassembler, mutant: &Mutant, fate: Fate) -> Self {
         let onwards =
@@ -127,25 +127,25 @@ impl Example {
 }
 
 impl Score {
-    pub(super) fn add(&mut self, subject: &str, part: &str, example: Example) {
+    pub(super) fn add(&mut self, subject: &str, part: &str, record: MutantRecord) {
         let new =
             || PartScore { subject: subject.into(), part: part.into(), ..PartScore::default() };
         let row = find_or_add(&mut self.parts, |it| it.subject == subject && it.part == part, new);
-        let operator = self.operators.entry(example.operator.clone()).or_default();
+        let operator = self.operators.entry(record.operator.clone()).or_default();
         [&mut self.counts, &mut row.counts, operator]
             .into_iter()
-            .for_each(|it| it.add(example.fate));
-        if matches!(example.fate, Fate::Equivalent(_) | Fate::Survived) {
-            row.passed.push(example);
+            .for_each(|it| it.add(record.fate));
+        if matches!(record.fate, Fate::Equivalent(_) | Fate::Survived) {
+            row.passed.push(record);
         }
     }
 
     /// A survivor is a finding against callcheck itself.
     pub fn status(&self, require_all: bool) -> Status {
-        if self.counts.mutants == 0 || require_all && !self.not_run.is_empty() {
-            Status::Unchecked
-        } else if self.counts.survived > 0 {
+        if self.counts.survived > 0 {
             Status::Found
+        } else if self.counts.mutants == 0 || require_all && !self.not_run.is_empty() {
+            Status::Unchecked
         } else {
             Status::Agreed
         }

@@ -6,7 +6,7 @@ use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmError, DynasmLabelApi, VecAssembler, dynasm};
 
 use super::{INTERPRETER, TSO_SPILL_WORDS_OFFSET};
-use crate::host::program::Program;
+use crate::host::binary::Binary;
 
 const CURRENT_TSO: i32 = 0x368;
 
@@ -63,7 +63,7 @@ pub struct Variant {
 }
 
 /// Assembles every frame.
-pub fn assemble(variant: Variant) -> Result<Program, DynasmError> {
+pub fn assemble(variant: Variant) -> Result<Binary, DynasmError> {
     let mut emitter = Emitter { ops: VecAssembler::new(0), variant, symbols: Vec::new() };
     emitter.ret_t();
     emitter.primcall();
@@ -76,7 +76,7 @@ pub fn assemble(variant: Variant) -> Result<Program, DynasmError> {
     }
     emitter.symbol(INTERPRETER);
     dynasm!(emitter.ops; .arch x64; ->interpreter:);
-    Ok(Program::from_code(emitter.ops.finalize()?, emitter.symbols))
+    Ok(Binary::from_code(emitter.ops.finalize()?, emitter.symbols))
 }
 
 struct Emitter {

@@ -5,95 +5,62 @@
 //! moves the instruction pointer. At the first instruction that faults or is out of the ordinary,
 //! the trap flag takes over from the state before it.
 
-use std::io;
-
-use iced_x86::{
-    Code as Opcode, CpuidFeature, Decoder, DecoderOptions, Encoder, FlowControl, IcedError,
-    Instruction, MemoryOperand, Mnemonic, OpKind, Register,
-};
-use rustc_hash::FxHashMap;
-
-use super::interrupt::RSP;
-use super::{Cpu, Ending, Entry, Mode, Registers};
+use super::copies::{Action, Plan, Target};
+use super::run::Cpu;
+use super::state::{Ending, Entry, Mode, RAX, RCX, RSP, Registers};
 use crate::host::memory::Code;
 
-const RAX: usize = 0;
-const RCX: usize = 1;
-/// The exits to which a copy goes on.
+/// The exit to which a copy goes on when it falls through.
 const NEXT: usize = 0;
+/// The exit to which a copy goes on when it takes its branch.
 const TAKEN: usize = 1;
-/// Room for the longest instruction and two jumps.
-const COPY_BYTES: u64 = 32;
-const ALL_COPIES_BYTES: usize = 2 << 20;
-const JUMP_BYTES: u64 = 5;
-
-/// The bytes at an instruction's address. No instruction is longer.
-type Bytes = [u8; 16];
-
-/// How to run one instruction. Nothing in it depends on where the instruction is.
-#[derive(Clone, Copy)]
-struct Plan {
-    length: u8,
-    action: Action,
-}
-
-/// The addresses are those of copies, and distances are from the instruction's end.
-#[derive(Clone, Copy)]
-enum Action {
-    /// The copy falls through, or takes a branch of this distance.
-    Run { copy: u64, distance: u64 },
-    /// The copy is one round of a string instruction.
-    Repeat { copy: u64 },
-    /// `push` puts RAX on the stack, for a call.
-    Transfer { target: Target, push: Option<u64> },
-}
-
-#[derive(Clone, Copy)]
-enum Target {
-    Distance(u64),
-    /// The copy loads or pops it into RAX. Then `released` more bytes leave the stack.
-    Fetched {
-        copy: u64,
-        released: u16,
-    },
-}
-
-/// The copies made so far. They are found by content, so a change to the code makes none stale.
-pub(super) struct Copies {
-    code: Code,
-    next: u64,
-    plans: FxHashMap<(Bytes, Mode), Option<Plan>>,
-}
 
 impl Cpu {
-    /// Goes on from a boundary that has been visited.
-    pub(super) fn displace_to_the_end(&mut self, entry: &Entry, flags: u64, code: &Code) -> Ending {
-        let Entry { mut address, mode, float_control, .. } = *entry;
-        let (gprs, xmms) = (*entry.gprs, *entry.xmms);
-        let mut state = Registers { gprs, xmms, flags, float_control, x87_in_use: 0 };
-        while !self.glue.addresses.contains(&address) {
-            let next =
-                (!self.stepper.is_spent()).then(|| self.displace(address, mode, &mut state, code));
+    /// Runs from `entry`, where the registers are `state`. The stepper has already visited `entry`.
+    pub(super) fn displace_to_the_end(
+        &mut self,
+        &Entry { mut address, mode, .. }: &Entry,
+        mut state: Registers,
+        code: &Code,
+        landings: &[u64],
+    ) -> Ending {
+        let glue = self.glue.addresses.clone();
+        let is_way_out = |address| glue.contains(&address) || landings.contains(&address);
+        while !is_way_out(address) {
+            let next = (!self.stepper.is_out_of_steps())
+                .then(|| self.displace(address, mode, &mut state, code, is_way_out));
             let Some(next) = next.flatten() else {
                 return self.trap_to_the_end(&state.entry(address, mode), state.flags);
             };
             address = next;
-            self.stepper.visit(address, &state.gprs, &state.xmms);
+            self.stepper.visit(address, &state);
         }
         self.resume(&state.entry(address, mode), state.flags)
     }
 
     /// Runs one instruction and gives the address of the next, or else leaves `state` as it was.
-    fn displace(&mut self, at: u64, mode: Mode, state: &mut Registers, code: &Code) -> Option<u64> {
+    fn displace(
+        &mut self,
+        at: u64,
+        mode: Mode,
+        state: &mut Registers,
+        code: &Code,
+        is_way_out: impl Fn(u64) -> bool,
+    ) -> Option<u64> {
         let offset = at.checked_sub(code.addresses().start)? as usize;
         let bytes = *code.bytes().get(offset..)?.first_chunk()?;
         let exits = [NEXT, TAKEN].map(|number| self.exit_address(mode, number));
-        let Plan { length, action } = self.copies.plan(bytes, mode, exits)?;
+        let Plan { length, action, may_write_memory, rip_stand_in } =
+            self.copies.plan(bytes, mode, exits)?;
+        if may_write_memory {
+            self.stepper.poisoned_below = None;
+        }
         let end = at + u64::from(length);
+        let rip = rip_stand_in.map(|register| (usize::from(register), end));
         let beyond = |distance: u64| end.wrapping_add(distance) & mode.mask();
         match action {
             Action::Run { copy, distance } => {
-                let exit = self.run_copy(copy, mode, state)?;
+                let exit = self.run_copy(copy, mode, state, rip)?;
                 state.clone_from(self.registers());
                 Some(if exit == TAKEN { beyond(distance) } else { end })
             }
@@ -101,7 +68,7 @@ impl Cpu {
                 let Some(left) = (state.gprs[RCX] & mode.mask()).checked_sub(1) else {
                     return Some(end);
                 };
-                self.run_copy(copy, mode, state)?;
+                self.run_copy(copy, mode, state, rip)?;
                 state.clone_from(self.registers());
                 state.gprs[RCX] = left;
                 Some(if left == 0 { end } else { at })
@@ -110,19 +77,17 @@ impl Cpu {
                 let (target, mut rsp) = match target {
                     Target::Distance(distance) => (beyond(distance), state.gprs[RSP]),
                     Target::Fetched { copy, released } => {
-                        self.run_copy(copy, mode, state)?;
+                        self.run_copy(copy, mode, state, rip)?;
                         let gprs = &self.registers().gprs;
                         (gprs[RAX] & mode.mask(), gprs[RSP].wrapping_add(released.into()))
                     }
                 };
                 // How a wild jump faults is for the CPU to say.
-                if !code.addresses().contains(&target) && !self.glue.addresses.contains(&target) {
+                if !code.addresses().contains(&target) && !is_way_out(target) {
                     return None;
                 }
                 if let Some(push) = push {
-                    let mut pushing = state.clone();
-                    pushing.gprs[RAX] = end;
-                    self.run_copy(push, mode, &pushing)?;
+                    self.run_copy(push, mode, state, Some((RAX, end)))?;
                     rsp = self.registers().gprs[RSP];
                 }
                 state.gprs[RSP] = rsp;
@@ -131,169 +96,20 @@ impl Cpu {
         }
     }
 
-    fn run_copy(&mut self, copy: u64, mode: Mode, state: &Registers) -> Option<usize> {
-        match self.resume(&state.entry(copy, mode), state.flags) {
-            Ending::Exit(number) => Some(number),
-            _ => None,
+    /// Gives the exit that the copy took. `lent` is a register, and a value that it holds only while
+    /// the copy runs.
+    fn run_copy(
+        &mut self,
+        copy: u64,
+        mode: Mode,
+        state: &mut Registers,
+        lent: Option<(usize, u64)>,
+    ) -> Option<usize> {
+        let saved = lent.map(|(it, value)| (it, std::mem::replace(&mut state.gprs[it], value)));
+        let ending = self.resume(&state.entry(copy, mode), state.flags);
+        if let Some((register, value)) = saved {
+            (state.gprs[register], self.registers_mut().gprs[register]) = (value, value);
         }
+        if let Ending::Exit(number) = ending { Some(number) } else { None }
     }
-}
-
-impl Registers {
-    fn entry(&self, address: u64, mode: Mode) -> Entry<'_> {
-        let float_control = self.float_control;
-        Entry { address, mode, gprs: &self.gprs, xmms: &self.xmms, float_control }
-    }
-}
-
-impl Copies {
-    pub fn new() -> io::Result<Self> {
-        let code = Code::new(ALL_COPIES_BYTES)?;
-        Ok(Self { next: code.addresses().start, code, plans: FxHashMap::default() })
-    }
-
-    fn plan(&mut self, bytes: Bytes, mode: Mode, exits: [u64; 2]) -> Option<Plan> {
-        if let Some(&plan) = self.plans.get(&(bytes, mode)) {
-            return plan;
-        }
-        if self.code.addresses().end - self.next < 2 * COPY_BYTES {
-            self.next = self.code.addresses().start;
-            self.plans.clear();
-        }
-        let instruction = Decoder::new(mode.bits(), &bytes, DecoderOptions::NONE).decode();
-        let action = Copier { copies: self, mode, exits }.action(instruction);
-        let plan = action.map(|action| Plan { length: instruction.len() as u8, action });
-        self.plans.insert((bytes, mode), plan);
-        plan
-    }
-}
-
-struct Copier<'a> {
-    copies: &'a mut Copies,
-    mode: Mode,
-    exits: [u64; 2],
-}
-
-impl Copier<'_> {
-    fn action(&mut self, mut instruction: Instruction) -> Option<Action> {
-        if !is_ordinary(&instruction) {
-            return None;
-        }
-        let distance = instruction.near_branch_target().wrapping_sub(instruction.next_ip());
-        let (rax, load, push, pop) = match self.mode {
-            Mode::Long => (Register::RAX, Opcode::Mov_r64_rm64, Opcode::Push_r64, Opcode::Pop_r64),
-            Mode::Compatibility => {
-                (Register::EAX, Opcode::Mov_r32_rm32, Opcode::Push_r32, Opcode::Pop_r32)
-            }
-        };
-        let target = match instruction.code() {
-            _ if instruction.is_string_instruction() && has_repeat_prefix(&instruction) => {
-                let counts_in_rcx = has_whole_addresses(&instruction, self.mode);
-                let is_conditional = instruction.rflags_modified() != 0;
-                instruction.set_has_rep_prefix(false);
-                instruction.set_has_repne_prefix(false);
-                let copy = self.copy(Ok(instruction)).filter(|_| counts_in_rcx && !is_conditional);
-                return Some(Action::Repeat { copy: copy? });
-            }
-            _ if instruction.flow_control() == FlowControl::Next => {
-                return Some(Action::Run { copy: self.copy(Ok(instruction))?, distance: 0 });
-            }
-            _ if instruction.flow_control() == FlowControl::ConditionalBranch => {
-                // The branch goes to the jump that ends the copy.
-                let taken = self.copies.next + COPY_BYTES - JUMP_BYTES;
-                instruction.set_near_branch64(taken);
-                return Some(Action::Run { copy: self.copy(Ok(instruction))?, distance });
-            }
-            Opcode::Jmp_rel8_32 | Opcode::Jmp_rel32_32 | Opcode::Call_rel32_32 => {
-                Target::Distance(distance)
-            }
-            Opcode::Jmp_rel8_64 | Opcode::Jmp_rel32_64 | Opcode::Call_rel32_64 => {
-                Target::Distance(distance)
-            }
-            Opcode::Jmp_rm32 | Opcode::Jmp_rm64 | Opcode::Call_rm32 | Opcode::Call_rm64 => {
-                let fetch = match instruction.op0_register() {
-                    Register::None => Instruction::with2(load, rax, memory_operand(&instruction)),
-                    register => Instruction::with2(load, rax, register),
-                };
-                Target::Fetched { copy: self.copy(fetch)?, released: 0 }
-            }
-            Opcode::Retnd | Opcode::Retnq | Opcode::Retnd_imm16 | Opcode::Retnq_imm16 => {
-                let released = instruction.try_immediate(0).unwrap_or(0) as u16;
-                Target::Fetched { copy: self.copy(Instruction::with1(pop, rax))?, released }
-            }
-            _ => return None,
-        };
-        let push = match instruction.mnemonic() {
-            Mnemonic::Call => Some(self.copy(Instruction::with1(push, rax))?),
-            _ => None,
-        };
-        Some(Action::Transfer { target, push })
-    }
-
-    /// Writes `instruction` and a jump to one exit, and ends the copy with a jump to the other.
-    fn copy(&mut self, instruction: Result<Instruction, IcedError>) -> Option<u64> {
-        let (start, mut encoder) = (self.copies.next, Encoder::new(self.mode.bits()));
-        encoder.encode(&instruction.ok()?, start).ok()?;
-        let mut bytes = encoder.take_buffer();
-        for (exit, offset) in
-            self.exits.into_iter().zip([bytes.len() as u64, COPY_BYTES - JUMP_BYTES])
-        {
-            bytes.resize(offset as usize, 0xcc);
-            bytes.push(0xe9);
-            bytes.extend((exit.wrapping_sub(start + offset + JUMP_BYTES) as u32).to_le_bytes());
-        }
-        self.copies.code.write(start, &bytes).ok()?;
-        self.copies.next += COPY_BYTES;
-        Some(start)
-    }
-}
-
-/// Whether it does the same anywhere, and uses no state but what an exit captures.
-fn is_ordinary(instruction: &Instruction) -> bool {
-    use CpuidFeature::*;
-    use Mnemonic::{Lds, Les, Lfs, Lgs, Lss, Popf, Popfd, Popfq, Pushf, Pushfd, Pushfq};
-    let is_basic = |feature: &CpuidFeature| {
-        matches!(
-            feature,
-            INTEL8086 | INTEL186 | INTEL386 | INTEL486 | X64 | CMOV | SSE | SSE2 | MULTIBYTENOP
-        )
-    };
-    let is_plain = |operand| match instruction.op_kind(operand) {
-        OpKind::Register => {
-            let register = instruction.op_register(operand);
-            register.is_gpr() || register.is_xmm()
-        }
-        kind => kind != OpKind::NearBranch16,
-    };
-    !instruction.is_invalid()
-        && !instruction.is_ip_rel_memory_operand()
-        && !matches!(instruction.mnemonic(), Lds | Les | Lfs | Lgs | Lss)
-        && !matches!(instruction.mnemonic(), Popf | Popfd | Popfq | Pushf | Pushfd | Pushfq)
-        && instruction.cpuid_features().iter().all(is_basic)
-        && (0..instruction.op_count()).all(is_plain)
-}
-
-fn has_repeat_prefix(instruction: &Instruction) -> bool {
-    instruction.has_rep_prefix() || instruction.has_repne_prefix()
-}
-
-/// Whether a string instruction has no prefix that narrows its pointers and its count.
-fn has_whole_addresses(instruction: &Instruction, mode: Mode) -> bool {
-    let whole = match mode {
-        Mode::Long => [OpKind::MemoryESRDI, OpKind::MemorySegRSI],
-        Mode::Compatibility => [OpKind::MemoryESEDI, OpKind::MemorySegESI],
-    };
-    instruction.op_kinds().any(|kind| whole.contains(&kind))
-}
-
-fn memory_operand(instruction: &Instruction) -> MemoryOperand {
-    MemoryOperand::new(
-        instruction.memory_base(),
-        instruction.memory_index(),
-        instruction.memory_index_scale(),
-        instruction.memory_displacement64() as i64,
-        instruction.memory_displ_size(),
-        false,
-        instruction.segment_prefix(),
-    )
 }

@@ -7,17 +7,15 @@ use std::mem::offset_of;
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
 
-use super::{Context, EXITS, Mode};
+use super::context::Context;
+use super::state::{ALIGNMENT_CHECK, EXITS, Mode, TRAP_FLAG};
 use crate::host::memory::{Code, PAGE};
 
 const DATA_SEGMENT: i32 = 0x2b;
-pub(super) const TRAP_FLAG: i32 = 1 << 8;
 const DIRECTION_FLAG: i32 = 1 << 10;
 const OVERFLOW_FLAG: i32 = 1 << 11;
-/// The flags that a run can start with: the arithmetic ones, and the direction.
-pub(super) const SETTABLE_FLAGS: u64 = 0xcd5;
-const ALIGNMENT_CHECK: i32 = 1 << 18;
-const INTERRUPTS_ENABLED: i32 = 0x202;
+/// The bits of RFLAGS that are always set in user code: IF, and bit 1.
+const FIXED_FLAGS: i32 = 0x202;
 const RSP: u8 = 4;
 const RDI: u8 = 7;
 
@@ -26,7 +24,7 @@ type Assembler = VecAssembler<X64Relocation>;
 /// Addresses in the glue. Arrays are indexed by [`Mode`].
 pub(super) struct Glue {
     pub enter: [u64; 2],
-    /// As `enter`, but for the floating-point state, which they leave alone.
+    /// As `enter`, but leaving the floating-point state alone.
     pub enter_without_floats: [u64; 2],
     /// Enters either mode with the trap flag set.
     pub enter_stepping: u64,
@@ -89,7 +87,8 @@ fn save_host(ops: &mut Assembler, context: u64, with_floats: bool) {
     }
 }
 
-/// POPF would do, at several times the cost.
+/// Sets the entry's flags without POPF, which costs several times as much. `add al, 0x7f` overflows
+/// if al is 1, and SAHF sets the other arithmetic flags.
 fn load_flags(ops: &mut Assembler, context: u64) {
     dynasm!(ops; .arch x64
         ; mov ecx, [field!(context, entry_flags)]
@@ -152,7 +151,7 @@ fn enter_stepping(ops: &mut Assembler, context: u64) {
         ; push DATA_SEGMENT
         ; push QWORD [rdi + 8 * i32::from(RSP)]
         ; mov eax, [field!(context, entry_flags)]
-        ; or eax, INTERRUPTS_ENABLED | TRAP_FLAG
+        ; or eax, FIXED_FLAGS | TRAP_FLAG
         ; push rax
         ; mov eax, [field!(context, entry) + 4]
         ; push rax
@@ -215,7 +214,7 @@ fn leave(ops: &mut Assembler, context: u64) {
         ; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx
         ; ret
         ; repair:
-        ; push INTERRUPTS_ENABLED
+        ; push FIXED_FLAGS
         ; popf
         // A pending unmasked exception would otherwise be raised by the next x87 instruction.
         ; fnclex

@@ -3,11 +3,12 @@
 use std::io;
 use std::sync::OnceLock;
 
-use super::{Cpu, Ending, Entry, FloatControl, Mode};
+use super::run::Cpu;
+use super::state::{Ending, Entry, FloatControl, Mode};
 use crate::host::worker::{Reply, Worker};
 
 impl Mode {
-    /// Whether code can run in this mode here. An error means that the question could not be put.
+    /// Whether code can run in this mode here. An error means that no worker could be started to try it.
     pub fn is_available(self) -> io::Result<bool> {
         static COMPATIBILITY: OnceLock<bool> = OnceLock::new();
         match (self, COMPATIBILITY.get()) {
@@ -18,7 +19,7 @@ impl Mode {
     }
 }
 
-/// Goes there and back in a child, since a sandbox that emulates the kernel may kill it for trying.
+/// Enters `mode` and leaves it again. A sandbox that emulates the kernel may kill the worker for that.
 fn probe(mode: Mode) -> io::Result<bool> {
     let mut cpu = Cpu::new()?;
     let entry = Entry {

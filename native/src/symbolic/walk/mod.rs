@@ -5,13 +5,13 @@
 //! every run that has that count. An instruction or a branch that this cannot settle ends the
 //! walk, and nothing is proved.
 
-mod machine;
+mod snapshot;
 mod word;
 
 use iced_x86::{ConditionCode, Instruction, Mnemonic, OpKind, Register};
 
-use machine::STACK_POINTER;
-pub use machine::{Flags, Machine, STACK};
+use snapshot::STACK_POINTER;
+pub use snapshot::{Flags, STACK, Snapshot};
 use word::{Half, Word};
 pub use word::{Sum, Symbol, sum, word};
 
@@ -24,9 +24,9 @@ pub enum Flow {
     OutOfBounds,
 }
 
-impl Machine {
+impl Snapshot {
     /// Runs one instruction and then takes a signal. `stack_bytes` is the size of a stack, and its
-    /// alignment. None if that has no meaning here.
+    /// alignment. None if that is not modelled.
     pub fn step(&mut self, it: &Instruction, stack_bytes: i64) -> Option<Flow> {
         let next = (Symbol::ZERO, it.next_ip() as i64);
         let word_bytes = i64::from(self.bits / 8);

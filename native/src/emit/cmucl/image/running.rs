@@ -61,7 +61,7 @@ impl Image {
         let interrupt_at =
             signals.at.start.saturating_sub(passed)..signals.at.end.saturating_sub(passed);
         let stepping =
-            Stepping { memory: &[&mut self.heap], red_zone: 0, interrupt_at, watch: None };
+            Stepping { memory: &mut [&mut self.heap], red_zone: 0, interrupt_at, watch: None };
         let ending =
             self.cpu.resume_stepped(&entry, registers.flags, stepping, signals.method, &self.code);
         signals.trace.extend(self.cpu.trace().iter().map(|boundary| boundary.address));

@@ -4,7 +4,7 @@ use super::{Departure, End, Walker};
 use crate::emit::cmucl::backend::Exit;
 use crate::emit::cmucl::registers::{CSP, Reg};
 use crate::emit::cmucl::variant::Protocol;
-use crate::symbolic::walk::{Machine, STACK, Sum, Symbol, sum};
+use crate::symbolic::walk::{STACK, Snapshot, Sum, Symbol, sum};
 
 impl Walker<'_> {
     /// Whether `mutant` leaves all that is live as `original` does.
@@ -84,14 +84,14 @@ impl Walker<'_> {
     }
 
     /// The base of the frame that CFP marks.
-    pub(super) fn base(&self, machine: &Machine) -> Option<i64> {
+    pub(super) fn base(&self, machine: &Snapshot) -> Option<i64> {
         Some(
             machine.stack_offset(self.roles().cfp.index())?
                 + self.words(self.context.variant.cfp_depth()),
         )
     }
 
-    fn count(&self, machine: &Machine) -> Option<i64> {
+    fn count(&self, machine: &Snapshot) -> Option<i64> {
         let (symbol, fixnum) = sum(machine.registers[self.roles().nargs.index()], machine.bits)?;
         (symbol == Symbol::ZERO).then(|| fixnum / i64::from(self.context.variant.fixnum(1)))
     }

@@ -22,7 +22,7 @@ use super::registers::Roles;
 use super::runtime::Runtime;
 use crate::disassembly::Disassembler;
 use crate::mutation::Mutant;
-use crate::symbolic::walk::{Flow, Machine, Sum, Symbol};
+use crate::symbolic::walk::{Flow, Snapshot, Sum, Symbol};
 
 /// A walk that is longer than this proves nothing.
 const MOST_STEPS: usize = 1 << 13;
@@ -46,7 +46,7 @@ pub struct Paths {
 type Decoded = FxHashMap<u64, (Instruction, bool)>;
 
 struct Leg {
-    start: Machine,
+    start: Snapshot,
     visited: FxHashSet<u64>,
     end: End,
 }
@@ -54,7 +54,7 @@ struct Leg {
 /// How a leg ends.
 struct End {
     how: Departure,
-    machine: Machine,
+    machine: Snapshot,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,7 +126,7 @@ impl Walker<'_> {
 
     fn walk(
         &self,
-        mut machine: Machine,
+        mut machine: Snapshot,
         mut fetch: impl FnMut(u64) -> Option<(Instruction, bool)>,
     ) -> Option<End> {
         for step in 0..MOST_STEPS {
@@ -152,14 +152,14 @@ impl Walker<'_> {
         None
     }
 
-    fn halt(&self, exit: Exit, machine: &Machine) -> Option<Departure> {
+    fn halt(&self, exit: Exit, machine: &Snapshot) -> Option<Departure> {
         Some(match exit {
             Exit::PollFailed => Departure::Poll(self.mailbox(machine)?),
             _ => Departure::Halt(exit),
         })
     }
 
-    fn mailbox(&self, machine: &Machine) -> Option<u64> {
+    fn mailbox(&self, machine: &Snapshot) -> Option<u64> {
         let message = machine.constant_at((Symbol::ZERO, self.context.layout.mailbox as i64))?;
         Some(message as u64)
     }

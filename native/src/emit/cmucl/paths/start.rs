@@ -7,7 +7,7 @@ use crate::emit::cmucl::layout::{Field, Layout, MUTATOR_BYTES};
 use crate::emit::cmucl::registers::{CSP, Reg};
 use crate::emit::cmucl::runtime::{Routine, Runtime};
 use crate::emit::cmucl::variant::Protocol;
-use crate::symbolic::walk::{Machine, STACK, Sum, Symbol, word};
+use crate::symbolic::walk::{STACK, Snapshot, Sum, Symbol, word};
 
 /// How many words lower than it need be CSP is put, where that is free.
 const SLACK: [i32; 2] = [0, 256];
@@ -15,7 +15,7 @@ const SLACK: [i32; 2] = [0, 256];
 const FAR_BELOW: i64 = -(1 << 16);
 
 impl Walker<'_> {
-    pub(super) fn first_starts(&self, origin: &Origin, most: u8) -> Vec<Machine> {
+    pub(super) fn first_starts(&self, origin: &Origin, most: u8) -> Vec<Snapshot> {
         let (definition, address) = match *origin {
             Origin::Function(definition, address) => (definition, address),
             Origin::Runtime(runtime) => return self.runtime_starts(runtime),
@@ -46,7 +46,7 @@ impl Walker<'_> {
         origin: &Origin,
         end: &End,
         most: u8,
-    ) -> Option<Vec<Machine>> {
+    ) -> Option<Vec<Snapshot>> {
         let Origin::Function(&Definition { mutator, .. }, _) = *origin else {
             return Some(Vec::new());
         };
@@ -97,8 +97,8 @@ impl Walker<'_> {
         to: u64,
         base: i64,
         most: u8,
-        resumed: impl Fn(u64, i64) -> Machine,
-    ) -> Vec<Machine> {
+        resumed: impl Fn(u64, i64) -> Snapshot,
+    ) -> Vec<Snapshot> {
         let protocol = self.context.variant.protocol;
         let has_carry = protocol == Protocol::Carry;
         let mut single = resumed(if has_carry { to } else { to + 2 }, base);
@@ -120,8 +120,8 @@ impl Walker<'_> {
         starts
     }
 
-    fn runtime_starts(&self, runtime: &Runtime) -> Vec<Machine> {
-        let mut trampoline = Machine::new(self.code.mode.bits(), runtime.closure_trampoline, 0);
+    fn runtime_starts(&self, runtime: &Runtime) -> Vec<Snapshot> {
+        let mut trampoline = Snapshot::new(self.code.mode.bits(), runtime.closure_trampoline, 0);
         self.give(
             &mut trampoline,
             &[&[self.roles().lexenv, self.roles().nargs, self.roles().cfp], &self.roles().args[..]]
@@ -136,7 +136,7 @@ impl Walker<'_> {
                 // An overflow is reported only once no interrupt is pending.
                 let pending = if routine == Routine::ExtendStack { pending & !1 } else { pending };
                 let mut machine =
-                    Machine::new(self.code.mode.bits(), runtime.routine(routine, placement), 0);
+                    Snapshot::new(self.code.mode.bits(), runtime.routine(routine, placement), 0);
                 self.set(&mut machine, self.roles().args[0], (Symbol::in_stack(1), 0));
                 for task in 0..Layout::TASKS {
                     self.put_mutator(&mut machine, placement, task, pending >> task & 1 == 1);
@@ -147,13 +147,19 @@ impl Walker<'_> {
         starts
     }
 
-    fn fresh(&self, at: u64, csp: i64, placement: Placement) -> Machine {
-        let mut machine = Machine::new(self.code.mode.bits(), at, csp);
+    fn fresh(&self, at: u64, csp: i64, placement: Placement) -> Snapshot {
+        let mut machine = Snapshot::new(self.code.mode.bits(), at, csp);
         self.put_mutator(&mut machine, placement, 0, false);
         machine
     }
 
-    fn put_mutator(&self, machine: &mut Machine, placement: Placement, task: u8, is_pending: bool) {
+    fn put_mutator(
+        &self,
+        machine: &mut Snapshot,
+        placement: Placement,
+        task: u8,
+        is_pending: bool,
+    ) {
         for field in Field::ALL {
             let value = match field {
                 Field::Ceiling => self.ceiling(),
@@ -183,15 +189,15 @@ impl Walker<'_> {
     }
 
     /// Puts unknown data in `registers`.
-    fn give(&self, machine: &mut Machine, registers: &[Reg]) {
+    fn give(&self, machine: &mut Snapshot, registers: &[Reg]) {
         registers.iter().for_each(|&it| self.set(machine, it, (Symbol::register(it.0), 0)));
     }
 
-    fn set(&self, machine: &mut Machine, register: Reg, value: Sum) {
+    fn set(&self, machine: &mut Snapshot, register: Reg, value: Sum) {
         machine.registers[register.index()] = word(value, machine.bits);
     }
 
-    fn put(&self, machine: &mut Machine, at: Sum, value: Sum) {
+    fn put(&self, machine: &mut Snapshot, at: Sum, value: Sum) {
         let bits = machine.bits;
         machine.store(at, word(value, bits), bits).expect("stacks and statics are writable");
     }

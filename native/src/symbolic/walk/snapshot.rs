@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::word::{Half, JUNK, Sum, Symbol, Word, sum, word};
 
-/// The stack that the stack pointer is in.
+/// The number of the stack into which the stack pointer points.
 pub const STACK: Symbol = Symbol::in_stack(0);
 pub(super) const STACK_POINTER: usize = 4;
 const HALF_BYTES: i64 = 4;
@@ -20,12 +20,12 @@ pub struct Flags {
 
 /// The state before one instruction.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Machine {
+pub struct Snapshot {
     /// The width of a word.
     pub bits: u32,
     /// The instruction's address.
     pub at: u64,
-    /// The eight registers that both machines have. Code that uses another has no meaning here.
+    /// The eight registers that both i386 and x86_64 have. Code that uses another is not modelled.
     pub registers: [Word; 8],
     /// The flags.
     pub flags: Flags,
@@ -37,8 +37,8 @@ pub struct Machine {
     exposed_below: i64,
 }
 
-impl Machine {
-    /// A machine with nothing in its registers but the stack pointer, at this offset in [`STACK`].
+impl Snapshot {
+    /// A snapshot with nothing in its registers but the stack pointer, at this offset in [`STACK`].
     pub fn new(bits: u32, at: u64, stack_pointer: i64) -> Self {
         let mut registers = [JUNK; 8];
         registers[STACK_POINTER] = word((STACK, stack_pointer), bits);
@@ -46,7 +46,7 @@ impl Machine {
         Self { bits, at, registers, flags, stack, cells, exposed_below: stack_pointer }
     }
 
-    /// Takes from `other` what its stack says of control and of itself, from this offset up.
+    /// Copies the addresses of code and of stacks that `other` has on its stack, from this offset up.
     pub fn remember(&mut self, other: &Self, lowest: i64) {
         self.stack.extend(other.stack.range(lowest..).filter(|(_, half)| half.is_structure()));
     }
@@ -70,7 +70,7 @@ impl Machine {
             .all(|at| !is_live(at) || self.cell(at).is_matched_by(other.cell(at)))
     }
 
-    /// Stores the low `bits` of `value`, if the address is one at which code may.
+    /// Stores the low `bits` of `value`, if code may write to the address.
     pub fn store(&mut self, (symbol, offset): Sum, value: Word, bits: u32) -> Option<()> {
         if !symbol.is_writable() || offset % HALF_BYTES != 0 {
             return None;

@@ -1,5 +1,6 @@
 //! Code and data that are laid out but not yet placed. Each executor maps a copy of its own,
-//! with one symbol redirected to an exit of that executor. Code that can lie high in memory does.
+//! with one symbol redirected to an exit of that executor. The copy lies above 4 GiB, unless the code
+//! holds 32-bit absolute addresses.
 
 use std::collections::HashMap;
 use std::io;
@@ -19,7 +20,7 @@ const PAD_BYTES: usize = 16;
 
 /// Machine code with named entry points.
 #[derive(Clone, Default)]
-pub struct Program {
+pub struct Binary {
     pub(crate) bytes: Vec<u8>,
     /// The bytes from here on are writable.
     pub(crate) writable_from: usize,
@@ -61,7 +62,7 @@ impl Field {
     }
 }
 
-impl Program {
+impl Binary {
     /// Position-independent `code`, with the offset of each symbol in it.
     pub fn from_code(
         code: impl Into<Vec<u8>>,
@@ -72,14 +73,14 @@ impl Program {
         Self { writable_from: usize::MAX, bytes, defined, ..Self::default() }
     }
 
-    /// The offset of a symbol that the program defines.
+    /// The offset of a symbol that the binary defines.
     pub fn offset_of(&self, symbol: &str) -> Option<usize> {
         self.defined.get(symbol).copied().filter(|&offset| offset <= self.bytes.len())
     }
 
-    /// Maps the program, with a landing pad for each of `exits`. Every jump to `intercepted` goes
+    /// Maps the binary, with a landing pad for each of `exits`. Every jump to `intercepted` goes
     /// to the last of them. `entries` are the symbols that will be run, whose code must stay whole.
-    pub fn map(&self, intercepted: &str, exits: &[u64], entries: &[String]) -> io::Result<Image> {
+    pub fn map(&self, intercepted: &str, exits: &[u64], entries: &[String]) -> io::Result<Mapped> {
         let is_absolute = self.fixups.iter().any(|it| matches!(it.field, Field::Absolute32));
         let region = if is_absolute { Region::Low } else { Region::High };
         let code = Code::within(region, self.bytes.len() + JUMP_BYTES as usize)?;
@@ -111,7 +112,7 @@ impl Program {
         let addresses: HashMap<_, _> =
             all.map(|(name, target)| (name.clone(), resolve(target))).collect();
 
-        let mut image = Image {
+        let mut mapped = Mapped {
             symbols: name_addresses(&addresses, entries),
             addresses,
             code,
@@ -120,13 +121,13 @@ impl Program {
             _pads: pads,
             halt: None,
         };
-        image.code.write(base, &bytes)?;
+        mapped.code.write(base, &bytes)?;
         if let Some(offset) = self.offset_of(intercepted) {
-            image.intercept(base + offset as u64, exit, entries)?;
+            mapped.intercept(base + offset as u64, exit, entries)?;
         }
-        let read_only = self.writable_from.min((image.code.addresses().end - base) as usize);
-        image.code.seal(read_only)?;
-        Ok(image)
+        let read_only = self.writable_from.min((mapped.code.addresses().end - base) as usize);
+        mapped.code.seal(read_only)?;
+        Ok(mapped)
     }
 }
 
@@ -138,21 +139,22 @@ fn name_addresses(addresses: &HashMap<String, u64>, entries: &[String]) -> Symbo
     names.into_iter().chain(entries).map(|(name, &address)| (address, name.clone())).collect()
 }
 
-/// A [`Program`] in memory.
-pub struct Image {
+/// A [`Binary`] in memory.
+pub struct Mapped {
     /// Its code and data.
     pub code: Code,
     /// A name for each address that has one.
     pub symbols: Symbols,
     addresses: HashMap<String, u64>,
     undefined: Data,
-    /// The address at which the program takes each exit.
+    /// The address at which the binary takes each exit.
     pub landings: Vec<u64>,
     _pads: [Pads; 2],
     halt: Option<u64>,
 }
 
-/// Jumps that change no register and no flag.
+/// Landing pads: jumps to the exits, which are too far away for a 32-bit displacement. They change
+/// no register and no flag.
 struct Pads(Code);
 
 impl Pads {
@@ -172,8 +174,8 @@ impl Pads {
     }
 }
 
-impl Image {
-    /// The address of a symbol that the program defines or refers to.
+impl Mapped {
+    /// The address of a symbol that the binary defines or refers to.
     pub fn address_of(&self, symbol: &str) -> Option<u64> {
         self.addresses.get(symbol).copied()
     }
@@ -183,7 +185,8 @@ impl Image {
         self.undefined.addresses()
     }
 
-    /// If the intercepted symbol had no room for a jump, its address. A fault there is that exit.
+    /// If the intercepted symbol had no room for a jump, its address, where HLT now stands. A fault
+    /// there means that the code took the last exit.
     pub fn halt(&self) -> Option<u64> {
         self.halt
     }
