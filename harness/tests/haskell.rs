@@ -6,9 +6,10 @@ use callcheck::archive::case_text;
 use callcheck::program::ghc::cases_for_type;
 use callcheck::subject::Case;
 use callcheck_model::choices::Choices;
+use callcheck_model::ghci::Target;
 use callcheck_model::haskell::source::{Dialect, Project};
 use callcheck_model::haskell::{
-    Escape, Feature, Features, Loader, Mix, Mode, Program, Side, Source, Step, Weather,
+    Escape, Feature, Features, Loader, Mix, Mode, Pointers, Program, Side, Source, Step, Weather,
     frame_probes,
 };
 
@@ -17,6 +18,7 @@ const NEWER: Dialect = Dialect {
     optimising_interpreter: true,
     sized_literals: true,
     dynamic: true,
+    target: Target::HOST,
 };
 
 /// The programs of `batches` small batches.
@@ -88,9 +90,32 @@ fn a_merge_keeps_both_simplifications() {
 
 #[test]
 fn the_probes_expect_852_different_words() {
-    let probes = frame_probes(&mut Choices::random(0), Mode::default());
-    let words: HashSet<_> = probes.iter().map(|probe| probe.expected()[0]).collect();
+    let probes = frame_probes(&mut Choices::random(0), Mode::default(), Target::HOST);
+    let words: HashSet<_> = probes.iter().map(|probe| probe.expected(Target::HOST)[0]).collect();
     assert_eq!((probes.len(), words.len()), (852, 852));
+}
+
+#[test]
+fn a_program_follows_the_word_and_registers_of_its_target() {
+    let named = |name| Target::ALL.iter().find(|target| target.name == name).unwrap();
+    let result = "(# Addr#, Word8#, Double# #)".parse().unwrap();
+    let program =
+        Program { pointers: Pointers::Constructors, source: Source::Cmm, ..Program::of(result) };
+    for (name, address, spill_words, text) in [
+        ("x86_64", 0x9e37_79b9_7f4a_7c15, 0, r##""\21\124\74\127\185\121\55\158"#"##),
+        ("s390x", 0x9e37_79b9_7f4a_7c15, 0, r##""\158\55\121\185\127\74\124\21"#"##),
+        ("i386", 0x7f4a_7c15, 3, r##""\21\124\74\127"#"##),
+    ] {
+        let target = named(name);
+        assert_eq!(program.expected(target)[0], address);
+        assert_eq!(program.layout(target).spill_words, spill_words);
+        let files = Project::standalone(&program, Dialect { target, ..NEWER }).files;
+        let all: String = files.into_iter().map(|(_, text)| text).collect();
+        assert!(
+            all.contains(text) && all.contains(&format!("bits{} a0", target.word_bits())),
+            "{name}"
+        );
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use std::fmt::Debug;
 
 use callcheck_model::choices::Choices;
-use callcheck_model::ghci::{Repertoire, Shape, Version};
+use callcheck_model::ghci::{Repertoire, Shape, Target, Version};
 use callcheck_model::haskell::source::Dialect;
 use callcheck_model::haskell::{Mix, Mode, frame_probes, plain_signatures};
 use callcheck_model::lisp::{Form, Policy, cross_calls, random_form};
@@ -63,7 +63,11 @@ fn haskell_programs_follow_their_choices() {
         programs
     };
     check(200, generate, |program| program.validate().is_ok());
-    check(2, |choices| frame_probes(choices, Mode::default()), |it| it.validate().is_ok());
+    check(
+        2,
+        |choices| frame_probes(choices, Mode::default(), Target::HOST),
+        |it| it.validate().is_ok(),
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use callcheck_model::ghci::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-const X86_64: &Target = &Target::X86_64;
+const X86_64: &Target = Target::HOST;
 
 /// The tuple with one field for each letter.
 fn tuple(letters: &str) -> Type {
@@ -115,6 +115,27 @@ fn a_word_is_illegal_for_a_named_reason() {
 fn each_target_has_its_documented_cover() {
     let sizes = Target::ALL.iter().map(|target| target.cover().count());
     assert_eq!(Vec::from_iter(sizes), [12, 1, 14, 10, 19, 22, 20, 13, 23, 23, 1]);
+}
+
+#[test]
+fn each_target_has_one_tuple_for_each_word_that_it_can_emit() {
+    for target in Target::ALL {
+        let word = |tuple: &Type| Layout::of(tuple, target).call_info(Transfer::Return);
+        let words = Vec::from_iter(emittable_tuples(target, 6).map(|tuple| word(&tuple)));
+        let distinct = BTreeSet::from_iter(words.iter().copied());
+        assert_eq!(distinct.len(), words.len(), "{}", target.name);
+        let mut choices = Choices::random(1);
+        for _ in 0..500 {
+            let prims = [Prim::Int, Prim::Float, Prim::Double, Prim::Int64];
+            let fields = (0..choices.usize(2..24)).map(|_| Type::Prim(choices.pick(&prims)));
+            let tuple = Type::Tuple(fields.collect());
+            assert!(
+                word(&tuple).spill() > 6 || distinct.contains(&word(&tuple)),
+                "{}: {tuple}",
+                target.name
+            );
+        }
+    }
 }
 
 #[test]

@@ -124,7 +124,7 @@ pub struct Explain {
     #[arg(value_name = "WORD-OR-TYPE")]
     pub text: String,
     /// The platform that GHC compiles for
-    #[arg(long, value_name = "NAME", default_value = Target::X86_64.name, ignore_case = true)]
+    #[arg(long, value_name = "NAME", default_value = Target::HOST.name, ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(Target::ALL.iter().map(|it| it.name)))]
     target: String,
     /// Use GHC 10's wide spill field

@@ -213,7 +213,11 @@ fn reproducers_need_only_ghc(ghc: &str) -> Completion {
 
 fn every_call_info_is_the_models(ghc: &str) -> Completion {
     let mode = Mode { loader: Loader::Breakpoints, ..Mode::default() };
-    let probes = frame_probes(&mut callcheck_model::choices::Choices::random(0), mode);
+    let probes = frame_probes(
+        &mut callcheck_model::choices::Choices::random(0),
+        mode,
+        callcheck_model::ghci::Target::HOST,
+    );
     let subjects = Program::subjects(&Selection::Ghc(ghc.into())).unwrap();
     assert_eq!(subjects[0].start().unwrap().check(&probes).unwrap(), vec![Verdict::Agrees; 852]);
     Completion::Completed

@@ -121,7 +121,7 @@ impl Step {
             (_, single) if like.pushes() => single.map_or(Frame::CtoiT, Frame::Ctoi),
             (_, single) => single.map_or(Frame::RetT, Frame::Ret),
         };
-        let call_info = Layout::of(&signature, &Target::X86_64).call_info(transfer(frame));
+        let call_info = Layout::of(&signature, Target::HOST).call_info(transfer(frame));
         Self { signature: Some(signature), ..Self::raw(frame, call_info) }
     }
 
@@ -148,11 +148,10 @@ impl Step {
             (Some(_), Some(word), _) if word != cargo.call_info => {
                 return Err(Invalid::WrongWord(cargo.call_info));
             }
-            _ => cargo.call_info.check(&Target::X86_64, Version::Ghc10)?,
+            _ => cargo.call_info.check(Target::HOST, Version::Ghc10)?,
         }
         if let Some(signature) = &self.signature {
-            let limit =
-                Layout::of(signature, &Target::X86_64).limit(transfer(frame), Version::Ghc10);
+            let limit = Layout::of(signature, Target::HOST).limit(transfer(frame), Version::Ghc10);
             limit.map_or(Ok(()), Err)?;
             if frame != Frame::Primcall && frame.single() != Single::carrying(&signature.flatten())
             {
@@ -174,11 +173,11 @@ fn transfer(frame: Frame) -> Transfer {
 }
 
 fn typed_cargo(signature: &Type, transfer: Transfer) -> Cargo {
-    let layout = Layout::of(signature, &Target::X86_64);
-    let mut padding = 0;
+    let layout = Layout::of(signature, Target::HOST);
+    let (mut padding, word_bytes) = (0, Target::HOST.word_bytes);
     for value in &layout.values {
         if let Some(bit) = layout.bit(value) {
-            padding |= u64::from(8 - value.rep.bytes(8)) << (4 * bit);
+            padding |= u64::from(word_bytes - value.rep.bytes(word_bytes)) << (4 * bit);
         }
     }
     Cargo { call_info: layout.call_info(transfer), spill_words: layout.spill_words, padding }

@@ -103,7 +103,7 @@ impl Single {
         }
     }
 
-    /// The word that would describe it on x86_64. No such word is in the frame.
+    /// The word that would describe it on the host. No such word is in the frame.
     pub fn as_call_info(self) -> CallInfo {
         CallInfo(match self {
             Self::Pointer | Self::Word => 1,

@@ -161,22 +161,46 @@ fn bank_for(rep: Rep, target: &Target) -> Bank {
     }
 }
 
-/// One tuple for each word that the x86_64 compiler can emit with a spill of at most `largest`.
+/// One tuple for each word that the compiler can emit on `target` with a spill of at most `largest`.
 ///
-/// Each bank fills from its first register, a spill needs one bank to be full, and a tuple has two
-/// or more values.
-pub fn emittable_tuples(largest: usize) -> impl Iterator<Item = Type> {
-    let registers = (0..=6).flat_map(|integers| (0..=6).map(move |doubles| (integers, doubles)));
-    registers.filter(|(integers, doubles)| integers + doubles >= 2).flat_map(
-        move |(integers, doubles)| {
-            let spilled = if integers == 6 { Prim::Int } else { Prim::Double };
-            let most = if integers == 6 || doubles == 6 { largest } else { 0 };
-            (0..=most).map(move |spill| {
-                let runs = [(Prim::Int, integers), (Prim::Double, doubles), (spilled, spill)];
-                Type::tuple_of(runs.map(|(prim, count)| vec![Type::Prim(prim); count]).concat())
-            })
-        },
-    )
+/// Each bank fills from its first register, a spill starts with a value whose bank is full, and a
+/// tuple has two or more values.
+pub fn emittable_tuples(target: &Target, largest: usize) -> impl Iterator<Item = Type> + use<> {
+    // A type for each bank that has registers of its own, or none at all. The narrowest come first.
+    let banks = [
+        (Prim::Int, Bank::R),
+        (Prim::Float, Bank::F),
+        (Prim::Double, Bank::D),
+        (Prim::Int64, Bank::L),
+    ];
+    let is_used = |bank| target.backing(bank) == bank && (bank != Bank::L || target.word_bytes < 8);
+    // Each way to fill the registers, with a type that would then be spilled.
+    let mut fillings = vec![(Vec::new(), None)];
+    for (prim, bank) in banks.into_iter().filter(|&(_, bank)| is_used(bank)) {
+        let most = target.registers_in(bank);
+        let extended = |(prims, spilled): &(Vec<Prim>, Option<Prim>), count| {
+            (
+                [prims.clone(), vec![prim; count]].concat(),
+                spilled.or((count == most).then_some(prim)),
+            )
+        };
+        fillings = fillings
+            .iter()
+            .flat_map(|it| (0..=most).map(move |count| extended(it, count)))
+            .collect();
+    }
+    let mut tuples = Vec::new();
+    for (prims, spilled) in fillings {
+        tuples.push(prims.clone());
+        let Some((first, rep)) = spilled.zip(spilled.and_then(Prim::rep)) else { continue };
+        let width = target.words(rep.bytes(target.word_bytes));
+        // All that follows a spilled value is spilled too, so one-word values make up the rest.
+        let filler = if width == 1 { first } else { Prim::Int };
+        let with_spill = |words| [prims.clone(), vec![first], vec![filler; words - width]].concat();
+        tuples.extend((width..=largest).map(with_spill));
+    }
+    let tuple = |prims: Vec<Prim>| Type::tuple_of(prims.into_iter().map(Type::Prim).collect());
+    tuples.into_iter().filter(|prims| prims.len() >= 2).map(tuple)
 }
 
 impl fmt::Display for Location {

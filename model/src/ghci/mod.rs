@@ -10,11 +10,11 @@
 //!
 //! | File | Says |
 //! |---|---|
-//! | `target` | Which registers there are, and their order in `allArgRegsCover` |
+//! | `target` | Each target's word, and its registers in the order of `allArgRegsCover` |
 //! | `call_info` | How the word is encoded, and which words are legal |
 //! | `types`, `flatten`, `layout` | How a Haskell type becomes registers, a spill and a word |
 //! | `slot`, `frame` | What each frame has on the stack before and after |
-//! | `state`, `scene`, `stack` | The x86_64 machine as a frame finds it |
+//! | `state`, `scene`, `stack` | The host's CPU and memory as a frame finds them |
 //! | `oracle` | What must hold afterwards, and what is left free |
 //! | `case`, `sweep`, `generate`, `shrink` | The cases that are put to a subject |
 
@@ -48,6 +48,6 @@ pub use scene::{Geometry, Scene};
 pub use slot::{REGISTERS, Slot};
 pub use state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
 pub use sweep::{BITMAPS, Batch, BatchKind, Repertoire};
-pub use target::{Bank, StgRegister, Target};
+pub use target::{Bank, ByteOrder, StgRegister, Target};
 pub use types::{Element, Prim, Type, Vector};
 pub use values::{AWKWARD, tag};

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::target::Target;
+use super::target::{Bank, StgRegister, Target};
 
-/// How many registers `call_info` can name on x86_64.
-pub const REGISTERS: usize = 12;
+/// How many registers `call_info` can name on the host.
+pub const REGISTERS: usize = FIRST_FLOAT_BIT + Target::HOST.homes(Bank::D).len();
 /// The bit of D1.
-pub(super) const FIRST_FLOAT_BIT: usize = 6;
+pub(super) const FIRST_FLOAT_BIT: usize = Target::HOST.homes(Bank::R).len();
 
 /// A place for a value, on the native side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +22,7 @@ pub enum Slot {
 impl fmt::Display for Slot {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Self::Register(bit) => Target::X86_64.cover().nth(bit).ok_or(fmt::Error)?.0.fmt(f),
+            Self::Register(bit) => Target::HOST.cover().nth(bit).ok_or(fmt::Error)?.0.fmt(f),
             Self::Spill(offset) => write!(f, "spill{offset}"),
         }
     }
@@ -34,14 +34,21 @@ impl FromStr for Slot {
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().to_ascii_lowercase();
         let (kind, number) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(0));
-        match (kind, number.parse::<usize>()) {
-            ("r", Ok(number @ 1..=6)) => Ok(Self::Register(number - 1)),
-            ("d" | "f", Ok(number @ 1..=6)) => Ok(Self::Register(number + 5)),
-            ("spill", Ok(offset)) => Ok(Self::Spill(offset)),
-            _ => Err(format!(
-                "unknown place `{text}`; there are R1 to R6, D1 to D6, and spill0 onwards"
-            )),
-        }
+        let register = |bank| {
+            let number = number.parse().ok()?;
+            Target::HOST.bit(StgRegister { bank, number }).map(Self::Register)
+        };
+        let slot = match kind {
+            "r" => register(Bank::R),
+            "f" => register(Bank::F),
+            "d" => register(Bank::D),
+            "spill" => number.parse().ok().map(Self::Spill),
+            _ => None,
+        };
+        slot.ok_or_else(|| {
+            let [r, d] = [Bank::R, Bank::D].map(|bank| Target::HOST.registers_in(bank));
+            format!("unknown place `{text}`; there are R1 to R{r}, D1 to D{d}, and spill0 onwards")
+        })
     }
 }
 

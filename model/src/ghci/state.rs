@@ -1,14 +1,21 @@
-//! The x86_64 machine as a frame sees it.
+//! The CPU and memory of [`Target::HOST`], as a frame sees them.
 
 use super::call_info::Version;
 use super::frame::Routine;
 use super::slot::{FIRST_FLOAT_BIT, REGISTERS};
+use super::target::{Bank, Target};
 
 /// A general register, by its number in the instruction encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gpr(pub u8);
 
 impl Gpr {
+    #[rustfmt::skip]
+    const NAMES: [&str; 16] = [
+        "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
+        "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+    ];
+
     /// The C stack pointer, rsp.
     pub const C_STACK: Self = Self(4);
     /// rbp.
@@ -22,18 +29,31 @@ impl Gpr {
 
     /// Its name in assembly.
     pub fn name(self) -> &'static str {
-        #[rustfmt::skip]
-        const NAMES: [&str; 16] = [
-            "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
-            "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
-        ];
-        NAMES[self.index()]
+        Self::NAMES[self.index()]
+    }
+
+    const fn named(name: &str) -> Self {
+        let mut number = 0;
+        while !is_same(Self::NAMES[number].as_bytes(), name.as_bytes()) {
+            number += 1;
+        }
+        Self(number as u8)
     }
 
     /// Its place in an array of all sixteen.
     #[inline]
     pub fn index(self) -> usize {
         usize::from(self.0 & 15)
+    }
+}
+
+/// `==`, which constants cannot use on slices.
+const fn is_same(one: &[u8], other: &[u8]) -> bool {
+    match (one, other) {
+        ([first, rest @ ..], [other_first, others @ ..]) => {
+            *first == *other_first && is_same(rest, others)
+        }
+        _ => one.len() == other.len(),
     }
 }
 
@@ -108,8 +128,15 @@ pub enum Place {
     X87Stack,
 }
 
-/// rbx, r14, rsi, rdi, r8 and r9. Dn is simply xmm*n*.
-pub(super) const R1_TO_R6: [Gpr; 6] = [Gpr(3), Gpr(14), Gpr(6), Gpr(7), Gpr(8), Gpr(9)];
+/// The homes of R1 onwards. Dn is simply xmm*n*.
+pub(super) const R1_TO_R6: [Gpr; FIRST_FLOAT_BIT] = {
+    let (mut all, mut number) = ([Gpr(0); FIRST_FLOAT_BIT], 0);
+    while number < all.len() {
+        all[number] = Gpr::named(Target::HOST.homes(Bank::R)[number]);
+        number += 1;
+    }
+    all
+};
 
 /// The machine register behind each bit of `call_info`.
 pub const ARGUMENT_REGISTERS: [Place; REGISTERS] = {
@@ -152,7 +179,7 @@ impl Environment {
     /// The address of a stack word.
     #[inline]
     pub fn address_of(&self, index: usize) -> u64 {
-        self.stack + 8 * index as u64
+        self.stack + u64::from(Target::HOST.word_bytes) * index as u64
     }
 }
 

@@ -11,7 +11,7 @@ use super::call_info::{CallInfo, Version};
 use super::case::{Case, Step};
 use super::frame::{Frame, Routine};
 use super::layout::{Layout, Transfer, emittable_tuples};
-use super::slot::REGISTERS;
+use super::slot::{FIRST_FLOAT_BIT, REGISTERS};
 use super::target::Target;
 use super::values::AWKWARD;
 use crate::word::Word;
@@ -26,8 +26,8 @@ const WIDE_SPILLS: [u64; 8] = [256, 257, 4095, 4096, 32767, 32768, 65535, 65536]
 
 /// The words that the compiler can emit for a tuple, up to GHC 9's limit.
 static EMITTABLE: LazyLock<Vec<CallInfo>> = LazyLock::new(|| {
-    let word = |tuple| Layout::of(&tuple, &Target::X86_64).call_info(Transfer::Return);
-    emittable_tuples(Version::Ghc9.last_numbered_frame() as usize).map(word).collect()
+    let word = |tuple| Layout::of(&tuple, Target::HOST).call_info(Transfer::Return);
+    emittable_tuples(Target::HOST, Version::Ghc9.last_numbered_frame() as usize).map(word).collect()
 });
 
 /// The entry points that a subject has.
@@ -105,7 +105,10 @@ impl Repertoire {
             // Unlike a tuple, a primcall may have no value or one.
             Frame::Primcall => {
                 let tuples = EMITTABLE.iter().map(|word| word.bitmap());
-                tuples.chain([0, 1, 1 << 6]).map(|bitmap| CallInfo::new(bitmap, 0)).collect()
+                tuples
+                    .chain([0, 1, 1 << FIRST_FLOAT_BIT])
+                    .map(|bitmap| CallInfo::new(bitmap, 0))
+                    .collect()
             }
             Frame::Ret(single) | Frame::Ctoi(single) => [single.as_call_info()].into(),
         };
@@ -225,5 +228,7 @@ fn wide_words(frame: Frame) -> impl Iterator<Item = CallInfo> {
     // A primcall's field needs no stack behind it, so each of its bits can be tried.
     let high_bits = (17..40).map(|bit| 1 << bit).filter(move |_| frame == Frame::Primcall);
     let spills = WIDE_SPILLS.into_iter().chain(high_bits);
-    spills.flat_map(|spill| [0, 0x3f, BITMAPS - 1].map(|bitmap| CallInfo::new(bitmap, spill)))
+    spills.flat_map(|spill| {
+        [0, (1 << FIRST_FLOAT_BIT) - 1, BITMAPS - 1].map(|bitmap| CallInfo::new(bitmap, spill))
+    })
 }

@@ -1,4 +1,5 @@
-//! Each target's argument registers and word size, as data (`MachRegs.h`).
+//! Everything in which targets differ, as data: word size, byte order, argument registers
+//! (`MachRegs.h`) and speed.
 
 use std::fmt;
 
@@ -26,13 +27,27 @@ pub struct StgRegister {
     pub number: u8,
 }
 
+/// The order of a word's bytes in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteOrder {
+    /// The least significant comes first.
+    Little,
+    /// The most significant comes first.
+    Big,
+}
+
 /// A platform that GHC compiles for.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     /// The architecture's name.
     pub name: &'static str,
     /// The size of a word.
     pub word_bytes: u8,
+    /// The order of a word's bytes.
+    pub byte_order: ByteOrder,
+    /// Roughly how many times longer its GHC takes than the host's, when both run on the host, with
+    /// qemu where that is needed. `None` if it has not been measured.
+    pub slowdown: Option<u32>,
     /// The banks in the order of `allArgRegsCover`, each with its machine registers.
     cover: &'static [(Bank, &'static [&'static str])],
     /// Whether Fn, Dn and XMMn are one machine register. The cover then lists only Dn.
@@ -42,16 +57,21 @@ pub struct Target {
 const fn target(
     name: &'static str,
     word_bytes: u8,
+    byte_order: ByteOrder,
+    slowdown: Option<u32>,
     cover: &'static [(Bank, &'static [&'static str])],
 ) -> Target {
-    Target { name, word_bytes, cover, floats_overlap: false }
+    Target { name, word_bytes, byte_order, slowdown, cover, floats_overlap: false }
 }
 
 impl Target {
-    /// The one target whose frames also run on the CPU.
-    pub const X86_64: Self = Self {
+    /// The target on which callcheck itself runs. Machine-level cases are written for its registers,
+    /// since their frames run on the CPU.
+    pub const HOST: &Self = &Self {
         name: "x86_64",
         word_bytes: 8,
+        byte_order: ByteOrder::Little,
+        slowdown: Some(1),
         cover: &[
             (Bank::R, &["rbx", "r14", "rsi", "rdi", "r8", "r9"]),
             (Bank::D, &["xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6"]),
@@ -63,49 +83,50 @@ impl Target {
     #[rustfmt::skip]
     pub const ALL: &[Self] = {
         use Bank::{D, F, L, R};
+        use ByteOrder::{Big, Little};
         const fn globals<const N: usize>() -> [&'static str; N] {
             ["global"; N]
         }
         &[
-            Self::X86_64,
-            target("i386", 4, &[(R, &["esi"])]),
-            target("aarch64", 8, &[
+            *Self::HOST,
+            target("i386", 4, Little, Some(1), &[(R, &["esi"])]),
+            target("aarch64", 8, Little, Some(5), &[
                 (R, &["x22", "x23", "x24", "x25", "x26", "x27"]),
                 (F, &["s8", "s9", "s10", "s11"]),
                 (D, &["d12", "d13", "d14", "d15"]),
             ]),
-            target("arm", 4, &[
+            target("arm", 4, Little, Some(5), &[
                 (R, &["r7", "r8", "r9", "r10"]),
                 (F, &["s16", "s17", "s18", "s19"]),
                 (D, &["d10", "d11"]),
             ]),
-            target("riscv64", 8, &[
+            target("riscv64", 8, Little, Some(9), &[
                 (R, &["s4", "s5", "s6", "s7", "s8", "s9", "s10"]),
                 (F, &["fs0", "fs1", "fs2", "fs3", "fs4", "fs5"]),
                 (D, &["fs6", "fs7", "fs8", "fs9", "fs10", "fs11"]),
             ]),
-            target("ppc64le", 8, &[
+            target("ppc64le", 8, Little, Some(6), &[
                 (R, &["r14", "r15", "r16", "r17", "r18", "r19", "r20", "r21", "r22", "r23"]),
                 (F, &["f14", "f15", "f16", "f17", "f18", "f19"]),
                 (D, &["f20", "f21", "f22", "f23", "f24", "f25"]),
             ]),
-            target("s390x", 8, &[
+            target("s390x", 8, Big, Some(6), &[
                 (R, &["r11", "r12", "r13", "r6", "r2", "r3", "r4", "r5"]),
                 (F, &["f8", "f9", "f10", "f11", "f0", "f1"]),
                 (D, &["f12", "f13", "f14", "f15", "f2", "f3"]),
             ]),
-            target("loongarch64", 8, &[
+            target("loongarch64", 8, Little, Some(6), &[
                 (R, &["s3", "s4", "s5", "s6", "s7"]),
                 (F, &["fs0", "fs1", "fs2", "fs3"]),
                 (D, &["fs4", "fs5", "fs6", "fs7"]),
             ]),
-            target("wasm32", 4, &[
+            target("wasm32", 4, Little, None, &[
                 (R, &globals::<10>()), (L, &globals::<1>()), (F, &globals::<6>()), (D, &globals::<6>()),
             ]),
-            target("wasm32-9.10", 4, &[
+            target("wasm32-9.10", 4, Little, None, &[
                 (R, &globals::<10>()), (F, &globals::<6>()), (D, &globals::<6>()), (L, &globals::<1>()),
             ]),
-            target("unregisterised", 8, &[(R, &["memory"])]),
+            target("unregisterised", 8, Little, None, &[(R, &["memory"])]),
         ]
     };
 
@@ -115,6 +136,18 @@ impl Target {
         self.cover.iter().flat_map(|&(bank, homes)| {
             (1..).zip(homes).map(move |(number, &home)| (StgRegister { bank, number }, home))
         })
+    }
+
+    /// The machine registers that the cover has for `bank`, in order.
+    pub const fn homes(&self, bank: Bank) -> &'static [&'static str] {
+        let mut rest = self.cover;
+        while let [(covered, homes), later @ ..] = rest {
+            if *covered as u8 == bank as u8 {
+                return homes;
+            }
+            rest = later;
+        }
+        &[]
     }
 
     /// The bank whose registers `bank` uses up.
@@ -127,8 +160,7 @@ impl Target {
 
     /// How many registers `bank` has.
     pub fn registers_in(&self, bank: Bank) -> usize {
-        let backing = self.backing(bank);
-        self.cover.iter().find(|(bank, _)| *bank == backing).map_or(0, |(_, homes)| homes.len())
+        self.homes(self.backing(bank)).len()
     }
 
     /// The bit that stands for `register`. An overlapping Fn has Dn's; a vector register has none.
@@ -140,6 +172,26 @@ impl Target {
     /// The stack words that `bytes` take: a value is padded to whole words.
     pub fn words(&self, bytes: u8) -> usize {
         bytes.div_ceil(self.word_bytes).into()
+    }
+
+    /// The bits in a word.
+    pub fn word_bits(&self) -> usize {
+        8 * usize::from(self.word_bytes)
+    }
+
+    /// `word` as it lies in memory.
+    pub fn bytes_of(&self, word: u64) -> Vec<u8> {
+        let mut bytes = word.to_le_bytes()[..self.word_bytes.into()].to_vec();
+        if self.byte_order == ByteOrder::Big {
+            bytes.reverse();
+        }
+        bytes
+    }
+}
+
+impl Default for &Target {
+    fn default() -> Self {
+        Target::HOST
     }
 }
 

@@ -7,7 +7,7 @@ use std::fmt;
 
 use super::program::{Loader, Pointers, Program, Source, Weather};
 use super::step::{Application, Declaration, Escape, Fields, Linkage, Shape, Side, Step, Unused};
-use crate::ghci::{Prim, Rep, Type};
+use crate::ghci::{Prim, Rep, Target, Type};
 
 /// Amounts of stack, in words.
 const DEEP: usize = 1000;
@@ -97,7 +97,7 @@ impl Features {
         let mut features = Self::default();
         program.steps.iter().for_each(|step| features.add_step(step));
         program.types().for_each(|it| features.add_type(it, false));
-        features.add_if(program.layout().spill_words > 0, Feature::Spill);
+        features.add_if(program.layout(Target::HOST).spill_words > 0, Feature::Spill);
         features.add_if(program.sides().any(|side| side == Side::Native), Feature::NativeCode);
         features
             .add_if(program.sides().any(|side| side == Side::Library), Feature::ImportedBytecode);

@@ -10,7 +10,7 @@ use super::step::{
 };
 use super::value::Value;
 use crate::choices::Choices;
-use crate::ghci::{Element, Prim, Type, Vector, Version, emittable_tuples};
+use crate::ghci::{Element, Prim, Target, Type, Vector, Version, emittable_tuples};
 
 const DEEPEST_TYPE: usize = 3;
 /// The most stack words of a program that is run across chunk boundaries. A larger frame gets a
@@ -306,18 +306,24 @@ pub fn plain_signatures(choices: &mut Choices, count: usize, mode: Mode) -> Vec<
     programs
 }
 
-/// A probe for each of the 852 `call_info` words that GHC 9 can emit. Each value has a random type
+/// A probe for each `call_info` word that GHC 9 can emit on `target`. Each value has a random type
 /// of its register's bank, so that the GC bitmaps vary too.
-pub fn frame_probes(choices: &mut Choices, mode: Mode) -> Vec<Program> {
-    fn vary(choices: &mut Choices, of: &Type) -> Type {
+pub fn frame_probes(choices: &mut Choices, mode: Mode, target: &Target) -> Vec<Program> {
+    fn vary(choices: &mut Choices, of: &Type, target: &Target) -> Type {
         use Prim::*;
         match of {
-            Type::Prim(Double) => Type::Prim(choices.pick(&[Double, Float])),
-            Type::Prim(_) => Type::Prim(choices.pick(&[Int, Word8, Lifted, Unlifted])),
-            _ => Type::Tuple(of.parts().iter().map(|field| vary(choices, field)).collect()),
+            Type::Prim(Double) if target.floats_overlap => {
+                Type::Prim(choices.pick(&[Double, Float]))
+            }
+            Type::Prim(Int) => Type::Prim(choices.pick(&[Int, Word8, Lifted, Unlifted])),
+            Type::Prim(_) => of.clone(),
+            _ => Type::Tuple(of.parts().iter().map(|field| vary(choices, field, target)).collect()),
         }
     }
-    let probe =
-        |tuple| Program { source: Source::Probe, mode, ..Program::of(vary(choices, &tuple)) };
-    emittable_tuples(Version::Ghc9.last_numbered_frame() as usize).map(probe).collect()
+    let probe = |tuple| Program {
+        source: Source::Probe,
+        mode,
+        ..Program::of(vary(choices, &tuple, target))
+    };
+    emittable_tuples(target, Version::Ghc9.last_numbered_frame() as usize).map(probe).collect()
 }

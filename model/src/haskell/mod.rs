@@ -35,4 +35,4 @@ pub use step::{
     Application, Callee, Declaration, Escape, Fields, Linkage, Shape, Side, Step, Unused,
 };
 pub use survey::survey;
-pub use value::{Leaf, Slot, Value};
+pub use value::{Leaf, Occupant, Value};

@@ -272,13 +272,13 @@ impl Program {
     }
 
     /// Where the value travels when it is returned.
-    pub fn layout(&self) -> Layout {
-        Layout::of(&self.result, &Target::X86_64)
+    pub fn layout(&self, target: &'static Target) -> Layout {
+        Layout::of(&self.result, target)
     }
 
     /// The documented limit of the bytecode compiler, if any, that this program may run into.
-    pub fn limit(&self, version: Version) -> Option<Limit> {
-        self.layout().limit(Transfer::Return, version).filter(|_| self.has_bytecode())
+    pub fn limit(&self, target: &'static Target, version: Version) -> Option<Limit> {
+        self.layout(target).limit(Transfer::Return, version).filter(|_| self.has_bytecode())
     }
 
     /// Whether any of its functions is bytecode.
@@ -287,32 +287,33 @@ impl Program {
     }
 
     /// The value that travels.
-    pub fn value(&self) -> Value {
-        self.value_of(&self.result, 0)
+    pub fn value(&self, target: &Target) -> Value {
+        self.value_of(&self.result, 0, target)
     }
 
     /// A value of any type, in this program's style. Different `shift`s give different bits.
-    pub(super) fn value_of(&self, of_type: &Type, shift: usize) -> Value {
+    pub(super) fn value_of(&self, of_type: &Type, shift: usize, target: &Target) -> Value {
         let style = Style {
             variant: self.variant.into(),
             rotation: usize::from(self.rotation) + shift,
             extremes: self.extremes,
             points_to_constructors: self.pointers == Pointers::Constructors,
+            word_bytes: target.word_bytes,
         };
         Value::of(of_type, style)
     }
 
     /// The words that the program must report: the bits of each visible leaf, or for a probe the
     /// `call_info`, the length of the GC bitmap and its words.
-    pub fn expected(&self) -> Vec<u64> {
+    pub fn expected(&self, target: &'static Target) -> Vec<u64> {
         if self.source != Source::Probe {
-            return self.value().visible_leaves().map(|leaf| leaf.bits).collect();
+            return self.value(target).visible_leaves().map(|leaf| leaf.bits).collect();
         }
-        let layout = self.layout();
+        let layout = self.layout(target);
         let bitmap = layout.gc_bitmap(Transfer::Return);
         let pack = |bits: &[bool]| bits.iter().rfold(0, |word, &bit| word << 1 | u64::from(bit));
         let header = [layout.call_info(Transfer::Return).0, bitmap.len() as u64];
-        header.into_iter().chain(bitmap.chunks(64).map(pack)).collect()
+        header.into_iter().chain(bitmap.chunks(target.word_bits()).map(pack)).collect()
     }
 }
 

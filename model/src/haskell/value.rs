@@ -37,7 +37,7 @@ pub struct Leaf {
 
 /// What one of the flattened values of a type holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
+pub enum Occupant {
     /// A leaf.
     Leaf(Leaf),
     /// A sum's tag, which counts from 1.
@@ -53,6 +53,7 @@ pub(super) struct Style {
     pub rotation: usize,
     pub extremes: bool,
     pub points_to_constructors: bool,
+    pub word_bytes: u8,
 }
 
 impl Value {
@@ -114,14 +115,16 @@ impl Value {
     }
 
     /// What each value of [`Type::flatten`] holds.
-    pub fn slots(&self) -> Vec<Slot> {
+    pub fn slots(&self) -> Vec<Occupant> {
         match self {
-            Self::Leaf(leaf) => leaf.prim.rep().map(|_| Slot::Leaf(*leaf)).into_iter().collect(),
+            Self::Leaf(leaf) => {
+                leaf.prim.rep().map(|_| Occupant::Leaf(*leaf)).into_iter().collect()
+            }
             Self::Tuple(fields) => fields.iter().flat_map(Self::slots).collect(),
             Self::Sum { alternatives, chosen, payload } => {
                 let reps = payload_slots(alternatives);
-                let mut slots = vec![Slot::Vacant; 1 + reps.len()];
-                slots[0] = Slot::Tag(chosen + 1);
+                let mut slots = vec![Occupant::Vacant; 1 + reps.len()];
+                slots[0] = Occupant::Tag(chosen + 1);
                 let places = slots_used(&reps, &alternatives[*chosen]);
                 for (place, slot) in places.into_iter().zip(payload.slots()) {
                     slots[1 + place.expect("a sum has room for each alternative")] = slot;
@@ -162,7 +165,7 @@ fn bits(prim: Prim, position: u64, style: Style) -> u64 {
         (Prim::State | Prim::Vector(_), _) | (_, None) => 0,
         // The support module maps these to four constructors, of which two are nullary.
         (Prim::Lifted | Prim::Unlifted, _) if style.points_to_constructors => {
-            in_turn([distinct & !1, 2, distinct | 1, 9])
+            in_turn([distinct & !1, 2, distinct | 1, 9]) & all_ones(Rep::Word, style)
         }
         (Prim::Char, _) if style.extremes => in_turn([LAST_CHAR, 0, 0xd800, 0xff]),
         (Prim::Char, _) => distinct % LAST_CHAR,
@@ -175,13 +178,13 @@ fn bits(prim: Prim, position: u64, style: Style) -> u64 {
         (Prim::Float, _) => ((distinct as i64 >> 40 | 1) as f32).to_bits().into(),
         (Prim::Double, _) => ((distinct as i64 >> 11 | 1) as f64).to_bits(),
         (_, Some(rep)) if style.extremes && !rep.is_pointer() => {
-            let ones = all_ones(rep);
+            let ones = all_ones(rep, style);
             in_turn([ones, ones / 2 + 1, ones / 2, 0])
         }
-        (_, Some(rep)) => distinct & all_ones(rep),
+        (_, Some(rep)) => distinct & all_ones(rep, style),
     }
 }
 
-fn all_ones(rep: Rep) -> u64 {
-    u64::MAX >> (64 - 8 * rep.bytes(8))
+fn all_ones(rep: Rep, style: Style) -> u64 {
+    u64::MAX >> (64 - 8 * rep.bytes(style.word_bytes))
 }

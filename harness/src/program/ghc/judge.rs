@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use callcheck_model::ghci::{Limit, Version};
-use callcheck_model::haskell::{Features, Program, Slot, Source};
+use callcheck_model::ghci::{Limit, Target, Version};
+use callcheck_model::haskell::{Features, Occupant, Program, Source};
 use callcheck_native::host::process::signal_name;
 
 use super::outcome::{Observation, Observed, Outcome};
@@ -34,10 +34,15 @@ pub enum Fault {
     Panic(String),
 }
 
-pub fn judge(program: &Program, outcome: Outcome, convention: Version) -> Judgement {
+pub fn judge(
+    program: &Program,
+    outcome: Outcome,
+    target: &'static Target,
+    convention: Version,
+) -> Judgement {
     match outcome {
         Outcome::Finished(observations) => {
-            let expected = Observed::Saw(program.expected());
+            let expected = Observed::Saw(program.expected(target));
             let wrong = observations.into_iter().find(|it| it.result != expected);
             wrong.map_or(Judgement::Agrees, |it| Judgement::Fails(Fault::Wrong(it)))
         }
@@ -47,7 +52,7 @@ pub fn judge(program: &Program, outcome: Outcome, convention: Version) -> Judgem
             Judgement::NotRun("GHC did not load the bytecode side as bytecode".into())
         }
         Outcome::Panicked(ref message) | Outcome::Rejected(ref message) => {
-            match (program.limit(convention), &outcome) {
+            match (program.limit(target, convention), &outcome) {
                 (Some(limit), _) if message.contains(refusal_for(limit)) => Judgement::Limit(limit),
                 (_, Outcome::Panicked(_)) => Judgement::Fails(Fault::Panic(message.clone())),
                 _ => Judgement::NotRun(format!(
@@ -69,7 +74,7 @@ fn refusal_for(limit: Limit) -> &'static str {
 }
 
 impl Judgement {
-    pub fn verdict(self, program: &Program) -> Verdict {
+    pub fn verdict(self, program: &Program, target: &'static Target) -> Verdict {
         let fault = match self {
             Self::Agrees => return Verdict::Agrees,
             Self::Limit(limit) => return Verdict::NotRun(format!("a documented limit: {limit}")),
@@ -81,7 +86,7 @@ impl Judgement {
             Fault::Panic(_) => symptom.clone(),
             _ => format!("{symptom}: {}", Features::of(program)),
         };
-        let (summary, detail) = (fault.summary(program), fault.detail(program));
+        let (summary, detail) = (fault.summary(program), fault.detail(program, target));
         Failure { kind: fault.kind(program).into(), symptom, cause, summary, detail, label: None }
             .into()
     }
@@ -141,7 +146,7 @@ impl Fault {
         format!("{what}, given {}", Features::of(program))
     }
 
-    fn detail(&self, program: &Program) -> String {
+    fn detail(&self, program: &Program, target: &'static Target) -> String {
         let mut text = format!("type: {}\n", program.result);
         match self {
             Self::Panic(message) | Self::Crash { message, .. } => text += message,
@@ -152,7 +157,7 @@ impl Fault {
                 }
                 text += &match result {
                     Observed::Saw(actual) => {
-                        differences(&names(program), &program.expected(), actual)
+                        differences(&names(program, target), &program.expected(target), actual)
                     }
                     Observed::Lost { expected, actual } => {
                         let names: Vec<_> =
@@ -168,20 +173,21 @@ impl Fault {
 }
 
 /// What each expected word is, and where it is returned.
-fn names(program: &Program) -> Vec<String> {
+fn names(program: &Program, target: &'static Target) -> Vec<String> {
     if program.source == Source::Probe {
-        let bitmap = (0..program.expected().len() - 2).map(|at| format!("GC bitmap word {at}"));
+        let bitmap =
+            (0..program.expected(target).len() - 2).map(|at| format!("GC bitmap word {at}"));
         return ["call_info", "GC bitmap length"]
             .map(String::from)
             .into_iter()
             .chain(bitmap)
             .collect();
     }
-    let (value, layout) = (program.value(), program.layout());
+    let (value, layout) = (program.value(target), program.layout(target));
     let slots = value.slots();
     let name = |leaf| {
         let place =
-            slots.iter().position(|slot| *slot == Slot::Leaf(leaf)).map(|at| layout.values[at]);
+            slots.iter().position(|slot| *slot == Occupant::Leaf(leaf)).map(|at| layout.values[at]);
         let place = place.map_or_else(String::new, |it| format!(" in {}", it.location));
         format!("component {} ({}{place})", leaf.index, leaf.prim)
     };

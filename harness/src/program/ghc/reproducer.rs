@@ -39,12 +39,14 @@ pub fn files(program: &Program, dialect: Dialect) -> Vec<ReproducerFile> {
         commands_for("\"$ghc\"").join("\n"),
     );
     let stanza = format!(
-        "test('{TEST}',\n     [extra_files(['{}']), req_interp, unless(arch('x86_64'), skip)],\n     \
+        "test('{TEST}',\n     [extra_files(['{}']), req_interp, unless(arch('{}'), skip)],\n     \
          run_command,\n     ['{}'])\n",
         names.join("', '"),
+        dialect.target.name,
         commands_for("{compiler}").join(" && '\n      '"),
     );
-    let words: String = program.expected().iter().map(|word| format!(" {word:x}")).collect();
+    let words: String =
+        program.expected(dialect.target).iter().map(|word| format!(" {word:x}")).collect();
     let output = format!("{}\nsaw{words}\n", proofs.join("\n"));
 
     files.extend([

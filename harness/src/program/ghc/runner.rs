@@ -47,24 +47,27 @@ impl<'a> ProgramRunner<'a> {
             run(&mut self.workspace, &Vec::from_iter(adapted.iter().flatten()))?.into_iter();
         let judgement = |adapted: &Result<Program, &str>| match adapted {
             Ok(program) => match outcomes.next().flatten() {
-                Some(outcome) => judge(program, outcome, self.toolchain.version()),
+                Some(outcome) => {
+                    judge(program, outcome, self.toolchain.dialect.target, self.toolchain.version())
+                }
                 None => Judgement::NotRun("its batch ran out of time".into()),
             },
             Err(reason) => Judgement::NotRun((*reason).to_owned()),
         };
         Ok(adapted.iter().map(judgement).collect())
     }
-}
 
-fn verdicts(programs: &[Program], judgements: Vec<Judgement>) -> Vec<Verdict> {
-    programs.iter().zip(judgements).map(|(program, it)| it.verdict(program)).collect()
+    fn verdicts(&self, programs: &[Program], judgements: Vec<Judgement>) -> Vec<Verdict> {
+        let target = self.toolchain.dialect.target;
+        programs.iter().zip(judgements).map(|(program, it)| it.verdict(program, target)).collect()
+    }
 }
 
 impl Runner<Program> for ProgramRunner<'_> {
     fn check(&mut self, programs: &[Program]) -> Result<Vec<Verdict>> {
         let judgements = self.judge_together(programs, Conditions::default())?;
         crate::stop::check()?;
-        Ok(verdicts(programs, judgements))
+        Ok(self.verdicts(programs, judgements))
     }
 
     /// A hunt passes GHC's limits on purpose, to check that they lie where the model says.
@@ -73,7 +76,7 @@ impl Runner<Program> for ProgramRunner<'_> {
             Conditions { most_hangs: Some(MOST_HANGS_IN_A_HUNT), ..Conditions::default() };
         let judgements = self.judge_together(programs, conditions)?.into_iter();
         let as_checked = |it| if let Judgement::Limit(_) = it { Judgement::Agrees } else { it };
-        Ok(verdicts(programs, judgements.map(as_checked).collect()))
+        Ok(self.verdicts(programs, judgements.map(as_checked).collect()))
     }
 
     fn reproduce(
@@ -85,20 +88,21 @@ impl Runner<Program> for ProgramRunner<'_> {
             // Nothing needs to run, if the original panics without.
             let all = [programs, std::slice::from_ref(&original.case)].concat();
             let stage = stage_of(&original.failure.symptom);
-            let mut compiled =
-                verdicts(&all, self.judge_by(|it, all| it.compile_each(all, stage), &all)?);
+            let judgements = self.judge_by(|it, all| it.compile_each(all, stage), &all)?;
+            let mut compiled = self.verdicts(&all, judgements);
             let again = compiled.pop().and_then(Verdict::failure);
             if again.is_some_and(|it| it.symptom == original.failure.symptom) {
                 return Ok(compiled);
             }
         }
         let conditions = Conditions { most_hangs: Some(1), ..Conditions::default() };
-        Ok(verdicts(programs, self.judge_together(programs, conditions)?))
+        let judgements = self.judge_together(programs, conditions)?;
+        Ok(self.verdicts(programs, judgements))
     }
 
     fn confirm(&mut self, program: &Program) -> Result<Verdict> {
         let judgements = self.judge_by(Workspace::run_each_alone, std::slice::from_ref(program))?;
-        Ok(verdicts(std::slice::from_ref(program), judgements).remove(0))
+        Ok(self.verdicts(std::slice::from_ref(program), judgements).remove(0))
     }
 
     fn cases_per_check(&self) -> usize {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use callcheck_model::choices::Choices;
+use callcheck_model::ghci::Target;
 use callcheck_model::haskell::source::Dialect;
 use callcheck_model::haskell::{Mix, Program, frame_probes, plain_signatures};
 
@@ -39,12 +40,13 @@ impl GhcSubject {
         ensure!(ghc.version[..] >= OLDEST[..], "{name} is too old: programs need GHC 9.6 or later");
         ensure!(ghc.info("Have interpreter") != Some("NO"), "{name} has no interpreter");
         if let Some(target) = ghc.info("Target platform") {
-            ensure!(target.starts_with("x86_64"), "{name} is for {target}: programs need x86_64");
+            let host = Target::HOST.name;
+            ensure!(target.starts_with(host), "{name} is for {target}: programs need {host}");
         }
         let mut command = ghc.command();
         command.arg("--show-options");
         let options = Child::run(command, PATIENCE)?.text;
-        let dialect = Dialect::new(&options, ghc.info("GHC Dynamic") == Some("YES"));
+        let dialect = Dialect::new(&options, ghc.info("GHC Dynamic") == Some("YES"), Target::HOST);
         Ok(Self(Toolchain { ghc, dialect }))
     }
 }
@@ -66,7 +68,8 @@ impl Subject<Program> for GhcSubject {
             cases: Box::new(programs.into_iter()),
         };
         if let Some(share) = PROBE_BATCHES.iter().position(|it| *it == number) {
-            let probes = frame_probes(&mut choices, dialect.quickest_mode()).into_iter();
+            let probes =
+                frame_probes(&mut choices, dialect.quickest_mode(), dialect.target).into_iter();
             let share = probes.skip(share).step_by(PROBE_BATCHES.len()).collect();
             return all_of("call_info words and GC bitmaps read from live frames", share);
         }

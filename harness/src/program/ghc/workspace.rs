@@ -68,7 +68,9 @@ impl<'a> Workspace<'a> {
         // These are expected not to compile, and would take the others with them.
         let version = self.toolchain.version();
         let is_doomed = |&at: &usize| {
-            programs[at].limit(version).is_some_and(|limit| limit != Limit::VectorInRegister)
+            programs[at]
+                .limit(self.toolchain.dialect.target, version)
+                .is_some_and(|limit| limit != Limit::VectorInRegister)
         };
         stop::by(None, || {
             let doomed = Vec::from_iter(order.iter().copied().filter(is_doomed));

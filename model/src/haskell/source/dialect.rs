@@ -1,5 +1,6 @@
 //! What one GHC understands, and the pragmas that ask it for a mode.
 
+use crate::ghci::Target;
 use crate::haskell::program::{Loader, Mode, Program, has_vector};
 use crate::haskell::step::Side;
 
@@ -19,17 +20,20 @@ pub struct Dialect {
     pub sized_literals: bool,
     /// Whether it is dynamically linked, and so loads only dynamic objects.
     pub dynamic: bool,
+    /// What it compiles for.
+    pub target: &'static Target,
 }
 
 impl Dialect {
     /// Reads the output of `ghc --show-options`.
-    pub fn new(options: &str, dynamic: bool) -> Self {
+    pub fn new(options: &str, dynamic: bool, target: &'static Target) -> Self {
         let has = |option| options.lines().any(|line| line == option);
         Self {
             breakpoint_switch: has("-fno-break-points"),
             optimising_interpreter: has("-fno-unoptimized-core-for-interpreter"),
             sized_literals: has("-XExtendedLiterals"),
             dynamic,
+            target,
         }
     }
 

@@ -57,9 +57,11 @@ impl Spelling {
             (_, "Function") => format!("(\\(W# w) -> W# (xor# w {bits:#x}##))"),
             (_, "Soft" | "Hard") if bits == 2 || bits == 9 => format!("{stem}{bits}"),
             (_, "Soft" | "Hard") => format!("({stem}{} {bits:#x}##)", [1, 8][bits as usize % 2]),
-            (Prim::Addr, _) if !self.is_string(prim) => format!("(int2Addr# {}#)", bits as i64),
+            (Prim::Addr, _) if !self.is_string(prim) => {
+                format!("(int2Addr# {}#)", self.signed(leaf))
+            }
             (Prim::Int64 | Prim::Int32 | Prim::Int16 | Prim::Int8, _) => {
-                format!("(intTo{prim} {}#)", signed(leaf))
+                format!("(intTo{prim} {}#)", self.signed(leaf))
             }
             (Prim::Word64 | Prim::Word32 | Prim::Word16 | Prim::Word8, _) => {
                 format!("(wordTo{prim} {bits:#x}##)")
@@ -83,14 +85,14 @@ impl Spelling {
         let whole = |number: f64| number.is_normal() && number.fract() == 0.0;
         let (float, double) = (f64::from(f32::from_bits(bits as u32)), f64::from_bits(bits));
         let literal = match prim {
-            Prim::Int => format!("{}#", signed(leaf)),
+            Prim::Int => format!("{}#", self.signed(leaf)),
             Prim::Word => format!("{bits:#x}##"),
             Prim::Char => format!("'\\{bits}'#"),
             Prim::Float if whole(float) => format!("{float:.1}#"),
             Prim::Double if whole(double) => format!("{double:.1}##"),
             _ if !self.dialect.sized_literals => return None,
             Prim::Int64 | Prim::Int32 | Prim::Int16 | Prim::Int8 => {
-                format!("{}#{prim:?}", signed(leaf))
+                format!("{}#{prim:?}", self.signed(leaf))
             }
             Prim::Word64 | Prim::Word32 | Prim::Word16 | Prim::Word8 => {
                 format!("{bits:#x}#{prim:?}")
@@ -107,10 +109,17 @@ impl Spelling {
             Some((_, stem)) => format!("(mk{stem} {env} {bits:#x}##)"),
             None if prim == Prim::State => "realWorld#".to_owned(),
             None if self.is_string(prim) => {
-                format!("\"{}\"#", bits.to_le_bytes().map(|byte| format!("\\{byte}")).concat())
+                let bytes = self.dialect.target.bytes_of(bits).into_iter();
+                format!("\"{}\"#", String::from_iter(bytes.map(|byte| format!("\\{byte}"))))
             }
             None => format!("(mk{prim:?} {env} {bits:#x}##)"),
         }
+    }
+
+    fn signed(self, leaf: &Leaf) -> i64 {
+        let word_bytes = self.dialect.target.word_bytes;
+        let spare_bits = leaf.prim.rep().map_or(0, |rep| 64 - 8 * rep.bytes(word_bytes));
+        (leaf.bits as i64) << spare_bits >> spare_bits
     }
 
     /// The `Seen` list of these variables.
@@ -140,9 +149,4 @@ pub fn boxed(prim: Prim) -> Option<(String, String)> {
             Some((name.clone(), format!("{}{width}#", &name[..1])))
         }
     }
-}
-
-fn signed(leaf: &Leaf) -> i64 {
-    let spare_bits = leaf.prim.rep().map_or(0, |rep| 64 - 8 * rep.bytes(8));
-    (leaf.bits as i64) << spare_bits >> spare_bits
 }

@@ -143,7 +143,7 @@ impl Writer<'_> {
     /// Some value of a type, written out.
     fn written(&self, of_type: &Type, number: usize) -> String {
         self.program
-            .value_of(of_type, DECOY + number)
+            .value_of(of_type, DECOY + number, self.target())
             .spell(&mut |it| self.spelling.literal(it, "e"))
     }
 
@@ -182,7 +182,8 @@ impl Writer<'_> {
     /// raises an exception.
     fn switch(&mut self, rest: &str) -> String {
         let (pattern, names) = self.leaf_pattern();
-        let decoys = [1, 2].map(|by| self.program.value_of(&self.program.result, by).leaves());
+        let decoys = [1, 2]
+            .map(|by| self.program.value_of(&self.program.result, by, self.target()).leaves());
         let rebuilt = self.assemble(|leaf| names[leaf.index].clone());
         let branch = |next: String, leaf: &Leaf| {
             let Some(literal) = self.spelling.pattern(leaf) else { return next };
@@ -197,7 +198,7 @@ impl Writer<'_> {
 
     fn live(&mut self, count: u16, rest: &str) -> String {
         let types = LIVE.into_iter().cycle().take(count.into()).map(Type::Prim).collect();
-        let leaves = self.program.value_of(&Type::Tuple(types), BYSTANDER).leaves();
+        let leaves = self.program.value_of(&Type::Tuple(types), BYSTANDER, self.target()).leaves();
         let names: Vec<_> = leaves.iter().map(|_| self.fresh("v")).collect();
         let bind =
             |(leaf, name)| format!("!{name} = {};\n      ", self.spelling.computed(leaf, "e"));

@@ -9,7 +9,7 @@
 use super::definitions::Definitions;
 use super::dialect::Dialect;
 use super::leaf::Spelling;
-use crate::ghci::{Prim, Type};
+use crate::ghci::{Prim, Target, Type};
 use crate::haskell::program::{Mode, Program, Source, Weather};
 use crate::haskell::step::{Callee, Linkage, Side, Step};
 use crate::haskell::value::{Leaf, Value};
@@ -73,7 +73,7 @@ impl<'a> Writer<'a> {
             program,
             definitions,
             spelling,
-            value: program.value(),
+            value: program.value(dialect.target),
             result,
             is_threaded: false,
             scope,
@@ -144,6 +144,10 @@ impl<'a> Writer<'a> {
         let text =
             format!("{pragma}@ :: {link_types}{signature}\n@ {link_names}{parameters} =\n  {body}");
         (self.definitions.haskell(callee.side, stem, text), links)
+    }
+
+    pub fn target(&self) -> &'static Target {
+        self.spelling.dialect.target
     }
 
     pub fn side(&self) -> Side {
