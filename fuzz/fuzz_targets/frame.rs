@@ -1,6 +1,6 @@
 //! One of GHCi's frames, with any legal word.
 #![no_main]
 
-use callcheck::machine::ghci::{Frames, Shape};
+use callcheck::machine::ghci::{CaseKind, Frames};
 
-callcheck_fuzz::differential_target!(Frames, callcheck_fuzz::frames(Shape::Frame));
+callcheck_fuzz::differential_target!(Frames, callcheck_fuzz::frames(CaseKind::Frame));

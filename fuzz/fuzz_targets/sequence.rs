@@ -1,6 +1,6 @@
 //! Many frames on one stack.
 #![no_main]
 
-use callcheck::machine::ghci::{Frames, Shape};
+use callcheck::machine::ghci::{CaseKind, Frames};
 
-callcheck_fuzz::differential_target!(Frames, callcheck_fuzz::frames(Shape::Sequence));
+callcheck_fuzz::differential_target!(Frames, callcheck_fuzz::frames(CaseKind::Sequence));

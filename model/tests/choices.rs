@@ -4,7 +4,7 @@
 use std::fmt::Debug;
 
 use callcheck_model::choices::Choices;
-use callcheck_model::ghci::{Repertoire, Shape, Target, Version};
+use callcheck_model::ghci::{CaseKind, Repertoire, Target, Version};
 use callcheck_model::haskell::source::Dialect;
 use callcheck_model::haskell::{Mix, Mode, frame_probes, plain_signatures};
 use callcheck_model::lisp::{Form, Policy, cross_calls, random_form};
@@ -44,8 +44,8 @@ fn check<C: PartialEq + Debug>(
 fn ghci_cases_follow_their_choices() {
     let repertoire = Repertoire::new(Version::Ghc10, |_| true);
     let generate = |choices: &mut Choices| {
-        let shapes = Shape::ALL.map(Some).into_iter().chain([None]);
-        shapes.map(|shape| repertoire.generate(shape, choices)).collect()
+        let kinds = CaseKind::ALL.map(Some).into_iter().chain([None]);
+        kinds.map(|kind| repertoire.generate(kind, choices)).collect()
     };
     check(200, generate, |case: &ghci::Case| case.validate().is_ok());
 }

@@ -165,7 +165,7 @@ fn the_sweep_visits_each_word_once_and_as_many_cases_as_it_says() {
 #[test]
 fn tags_are_unique_in_each_half_and_never_change() {
     assert_eq!([tag(0), tag(3)], [0x9e37_79b9_7f4a_7c15, 0x78dd_e6e5_fd29_f054]);
-    let places = 0..Environment::STACK_WORDS + 100;
+    let places = 0..Setup::STACK_WORDS + 100;
     for shift in [0, 32] {
         let halves: HashSet<_> = places.clone().map(|place| (tag(place) >> shift) as u32).collect();
         assert_eq!(halves.len(), places.len());
@@ -222,7 +222,7 @@ fn signatures() -> impl Strategy<Value = Type> {
 
 /// The machine before `step`, and what is required of it afterwards.
 fn staged(step: Step) -> (Scene, Vec<Requirement>) {
-    let mut scene = Scene::new(Environment {
+    let mut scene = Scene::new(Setup {
         version: Version::Ghc10,
         profiling: false,
         stack: 1 << 40,
@@ -233,7 +233,7 @@ fn staged(step: Step) -> (Scene, Vec<Requirement>) {
         exits: [1, 2, 3],
         info: std::array::from_fn(|routine| 8 + routine as u64),
     });
-    scene.begin(&Case::of(step), &mut vec![0; Environment::STACK_WORDS]).unwrap();
+    scene.begin(&Case::of(step), &mut vec![0; Setup::STACK_WORDS]).unwrap();
     let required = scene.requirements();
     (scene, required)
 }

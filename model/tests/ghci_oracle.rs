@@ -32,7 +32,7 @@ struct Simulation {
 
 impl Simulation {
     fn new(profiling: bool) -> (Self, Scene) {
-        let scene = Scene::new(Environment {
+        let scene = Scene::new(Setup {
             version: Version::Ghc10,
             profiling,
             stack: STACK,
@@ -43,7 +43,7 @@ impl Simulation {
             exits: EXITS,
             info: std::array::from_fn(info),
         });
-        (Self { profiling, stack: vec![0; Environment::STACK_WORDS], ..Self::default() }, scene)
+        (Self { profiling, stack: vec![0; Setup::STACK_WORDS], ..Self::default() }, scene)
     }
 
     fn state(&self) -> State<'_> {
@@ -150,7 +150,7 @@ fn the_simulation_passes_one_random_case_after_another() {
         for round in 0..300 {
             let bytes = Vec::from_iter((0..200).map(|_| random.u8(..)));
             let case =
-                repertoire.generate(Some(Shape::ALL[round % 3]), &mut Choices::replay(&bytes));
+                repertoire.generate(Some(CaseKind::ALL[round % 3]), &mut Choices::replay(&bytes));
             scene.begin(&case, &mut machine.stack).unwrap();
             for (number, step) in case.steps.iter().enumerate() {
                 if number > 0 {
@@ -179,7 +179,7 @@ fn promises(step: Step, profiling: bool) -> BTreeMap<String, (Rule, u64)> {
     let sp = machine.sp();
     let registers = (0..16).flat_map(|it| [Place::Gpr(Gpr(it)), Place::Xmm(it)]);
     let others = [Place::Control, Place::Flags, Place::Mxcsr, Place::X87Control, Place::X87Stack];
-    let words = (sp - 20..Environment::STACK_WORDS).map(Place::Stack);
+    let words = (sp - 20..Setup::STACK_WORDS).map(Place::Stack);
     let mut found = BTreeMap::new();
     for place in registers.chain(others).chain(Cell::ALL.map(Place::Cell)).chain(words) {
         let name = match place {
@@ -268,7 +268,7 @@ fn chosen_values_land_in_their_slots_and_all_others_differ() {
             tags.clone().count() > 60
                 && tags.clone().all(|tag| tags.clone().filter(|it| *it == tag).count() == 1)
         );
-        assert_eq!(Environment::STACK_WORDS - at.waiting - at.waiting_roles().len(), 8 + 3);
+        assert_eq!(Setup::STACK_WORDS - at.waiting - at.waiting_roles().len(), 8 + 3);
         machine.run(before);
         assert_eq!([machine.gprs[9], machine.xmms[2][0], machine.stack[at.spill + 1]], [1, 2, 3]);
         assert_eq!(at.role(at.registers + 2), Some(Role::Register(7)));

@@ -66,7 +66,9 @@ impl Evidence {
     pub fn fits(&self, features: &Features, cures: &[String]) -> bool {
         match self.cures.is_empty() {
             true => self.features == *features,
-            false => self.features.is_subset(features) && self.cures.iter().all(|it| cures.contains(it)),
+            false => {
+                self.features.is_subset(features) && self.cures.iter().all(|it| cures.contains(it))
+            }
         }
     }
 }

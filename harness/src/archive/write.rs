@@ -79,13 +79,11 @@ fn path_for<C: Case>(corpus: &Path, file: &CaseFile<C>, ending: &str) -> Result<
 }
 
 fn write_file<C: Case>(path: &Path, file: &CaseFile<C>) -> Result<()> {
-    let write = || {
-        match draft(path, &toml::to_string(file)?)?.persist_noclobber(path) {
-            Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
-                Err(refused.error.into())
-            }
-            _ => anyhow::Ok(()),
+    let write = || match draft(path, &toml::to_string(file)?)?.persist_noclobber(path) {
+        Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
+            Err(refused.error.into())
         }
+        _ => anyhow::Ok(()),
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

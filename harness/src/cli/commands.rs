@@ -101,7 +101,11 @@ pub fn expect(campaign: &Campaign, selections: &[Selection], paths: &[PathBuf]) 
             subjects::<C>(self.1)?.iter().try_for_each(|it| self.0.expect(it.as_ref(), &others))
         }
     }
-    conventions::all(&mut Expect(campaign, selections, [Shelf::read(paths), Shelf::of_known_bugs()]))
+    conventions::all(&mut Expect(
+        campaign,
+        selections,
+        [Shelf::read(paths), Shelf::of_known_bugs()],
+    ))
 }
 
 pub fn minimise(campaign: &Campaign, selections: &[Selection], path: &Path) -> Result<()> {

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use callcheck::Options;
 use callcheck::machine::fuzz::Fuzzer;
-use callcheck::machine::ghci::{FrameCase, Frames, Shape};
+use callcheck::machine::ghci::{CaseKind, FrameCase, Frames};
 use callcheck::machine::{Machine, Outcome};
 use callcheck::subject::Selection;
 
@@ -40,7 +40,7 @@ fn assert_archived(folder: &Folder) {
 
 /// Random bytes that make the planted fault show in a long sequence.
 fn failing_input(folder: &Folder) -> Vec<u8> {
-    let frames = frames(folder).generating(Shape::Sequence);
+    let frames = frames(folder).generating(CaseKind::Sequence);
     let (mut executor, mut random) = (frames.executor().unwrap(), fastrand::Rng::with_seed(1));
     let inputs = std::iter::repeat_with(|| Vec::from_iter((0..2000).map(|_| random.u8(..))));
     let mut fails = |input: &Vec<u8>| {
@@ -76,7 +76,7 @@ fn proptest_archives_the_minimal_case() {
 fn a_fuzz_target_archives_the_minimal_case_and_then_panics() {
     let folder = planted();
     let mut fuzzer =
-        Fuzzer::new(frames(&folder).generating(Shape::Sequence), options(&folder)).unwrap();
+        Fuzzer::new(frames(&folder).generating(CaseKind::Sequence), options(&folder)).unwrap();
     let input = failing_input(&folder);
     assert!(catch_unwind(AssertUnwindSafe(|| fuzzer.check(&input))).is_err());
     assert_archived(&folder);

@@ -47,9 +47,9 @@ pub struct Step {
     pub values: BTreeMap<Slot, Word>,
 }
 
-/// What a step moves.
+/// The registers and spill words that a step uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cargo {
+pub struct Usage {
     /// The `call_info`, or for a single value the one that would name its register.
     pub call_info: CallInfo,
     /// The words that really are spilled, which a primcall's word does not say.
@@ -125,15 +125,15 @@ impl Step {
         Self { signature: Some(signature), ..Self::raw(frame, call_info) }
     }
 
-    /// What it moves.
+    /// The registers and spill words that it uses.
     #[inline(always)]
-    pub fn cargo(&self) -> Cargo {
+    pub fn usage(&self) -> Usage {
         if let Some(signature) = &self.signature {
-            return typed_cargo(signature, transfer(self.frame));
+            return typed_usage(signature, transfer(self.frame));
         }
         let single = self.frame.single();
         let call_info = single.map_or(self.call_info.unwrap_or_default(), Single::as_call_info);
-        Cargo {
+        Usage {
             call_info,
             spill_words: if self.frame == Frame::Primcall { 0 } else { call_info.spill() as usize },
             padding: if single == Some(Single::Float) { 4 << (4 * FIRST_FLOAT_BIT) } else { 0 },
@@ -141,14 +141,14 @@ impl Step {
     }
 
     pub(super) fn validate(&self) -> Result<(), Invalid> {
-        let (frame, cargo) = (self.frame, self.cargo());
+        let (frame, usage) = (self.frame, self.usage());
         match (&self.signature, self.call_info, frame.single()) {
             (_, Some(_), Some(_)) => return Err(Invalid::NeedlessWord(frame)),
             (None, None, None) => return Err(Invalid::NoWord(frame)),
-            (Some(_), Some(word), _) if word != cargo.call_info => {
-                return Err(Invalid::WrongWord(cargo.call_info));
+            (Some(_), Some(word), _) if word != usage.call_info => {
+                return Err(Invalid::WrongWord(usage.call_info));
             }
-            _ => cargo.call_info.check(Target::HOST, Version::Ghc10)?,
+            _ => usage.call_info.check(Target::HOST, Version::Ghc10)?,
         }
         if let Some(signature) = &self.signature {
             let limit = Layout::of(signature, Target::HOST).limit(transfer(frame), Version::Ghc10);
@@ -158,12 +158,12 @@ impl Step {
                 return Err(Invalid::WrongFrame(frame));
             }
         }
-        if cargo.spill_words > Case::LARGEST_SPILL {
+        if usage.spill_words > Case::LARGEST_SPILL {
             return Err(Invalid::HugeSpill);
         }
         self.values
             .keys()
-            .find(|&&slot| !cargo.uses(slot))
+            .find(|&&slot| !usage.uses(slot))
             .map_or(Ok(()), |&slot| Err(Invalid::UnusedSlot(slot)))
     }
 }
@@ -172,7 +172,7 @@ fn transfer(frame: Frame) -> Transfer {
     if frame == Frame::Primcall { Transfer::Primcall } else { Transfer::Return }
 }
 
-fn typed_cargo(signature: &Type, transfer: Transfer) -> Cargo {
+fn typed_usage(signature: &Type, transfer: Transfer) -> Usage {
     let layout = Layout::of(signature, Target::HOST);
     let (mut padding, word_bytes) = (0, Target::HOST.word_bytes);
     for value in &layout.values {
@@ -180,10 +180,10 @@ fn typed_cargo(signature: &Type, transfer: Transfer) -> Cargo {
             padding |= u64::from(word_bytes - value.rep.bytes(word_bytes)) << (4 * bit);
         }
     }
-    Cargo { call_info: layout.call_info(transfer), spill_words: layout.spill_words, padding }
+    Usage { call_info: layout.call_info(transfer), spill_words: layout.spill_words, padding }
 }
 
-impl Cargo {
+impl Usage {
     /// The bits of the register with this `bit` that carry its value.
     #[inline]
     pub fn mask(&self, bit: usize) -> u64 {

@@ -17,7 +17,7 @@ const MOST_STEPS: usize = 1000;
 
 /// The kinds of random case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum CaseKind {
     /// One frame with any legal word.
     Frame,
     /// One frame that moves the values of a Haskell type.
@@ -26,28 +26,28 @@ pub enum Shape {
     Sequence,
 }
 
-impl Shape {
-    /// Every shape.
+impl CaseKind {
+    /// Every kind.
     pub const ALL: [Self; 3] = [Self::Frame, Self::Signature, Self::Sequence];
 }
 
 impl Repertoire {
-    /// The case that `choices` describe, of the given shape or else of one that they choose.
-    pub fn generate(&self, shape: Option<Shape>, choices: &mut Choices) -> Case {
+    /// The case that `choices` describe, of the given kind or else of one that they choose.
+    pub fn generate(&self, kind: Option<CaseKind>, choices: &mut Choices) -> Case {
         // Sequences are long, so they get a small share of the cases and a fair one of the time.
-        let shape = shape.unwrap_or_else(|| match choices.usize(..32) {
-            0..24 => Shape::Frame,
-            24..31 => Shape::Signature,
-            _ => Shape::Sequence,
+        let kind = kind.unwrap_or_else(|| match choices.usize(..32) {
+            0..24 => CaseKind::Frame,
+            24..31 => CaseKind::Signature,
+            _ => CaseKind::Sequence,
         });
         let conditions = choices.usize(..256);
-        let steps = match shape {
-            Shape::Frame => vec![self.raw_step(choices)],
-            Shape::Signature => vec![self.typed_step(choices)],
-            Shape::Sequence => self.sequence(choices),
+        let steps = match kind {
+            CaseKind::Frame => vec![self.raw_step(choices)],
+            CaseKind::Signature => vec![self.typed_step(choices)],
+            CaseKind::Sequence => self.sequence(choices),
         };
         Case {
-            interrupted: conditions >= 252 && shape == Shape::Signature,
+            interrupted: conditions >= 252 && kind == CaseKind::Signature,
             unusual_float_modes: conditions % 8 == 7,
             depth: (conditions / 8) as u8,
             steps,
@@ -82,7 +82,7 @@ impl Repertoire {
     }
 
     fn can_take(&self, step: &Step) -> bool {
-        step.validate().is_ok() && self.runs(step.frame, step.cargo().call_info.spill())
+        step.validate().is_ok() && self.runs(step.frame, step.usage().call_info.spill())
     }
 
     /// Steps, each either new or carrying the last one's values back the other way, as when a
@@ -111,7 +111,7 @@ fn carried_on(step: &Step) -> Step {
     };
     let next = match &step.signature {
         Some(signature) => Step::typed(frame, signature.clone()),
-        None => Step::raw(frame, step.cargo().call_info),
+        None => Step::raw(frame, step.usage().call_info),
     };
     Step { values: step.values.clone(), ..next }
 }
@@ -119,14 +119,14 @@ fn carried_on(step: &Step) -> Step {
 fn with_values(mut step: Step, choices: &mut Choices) -> Step {
     let count = choices.usize(..256).leading_zeros().abs_diff(usize::BITS);
     let count = [0, MOST_VALUES, 12, 8, 6, 4, 3, 2, 1][count as usize];
-    let cargo = step.cargo();
-    let registers = cargo.call_info.bitmap().count_ones() as usize;
+    let usage = step.usage();
+    let registers = usage.call_info.bitmap().count_ones() as usize;
     for _ in 0..count {
         let choice = choices.usize(..256);
         let slot = if choice < 224 && registers > 0 {
-            cargo.slots().nth(choice % registers)
+            usage.slots().nth(choice % registers)
         } else {
-            (cargo.spill_words > 0).then(|| Slot::Spill(choices.usize(..cargo.spill_words)))
+            (usage.spill_words > 0).then(|| Slot::Spill(choices.usize(..usage.spill_words)))
         };
         let value = Word(value(choices));
         if let Some(slot) = slot.filter(|_| !step.values.values().any(|&other| other == value)) {

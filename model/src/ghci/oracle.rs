@@ -30,7 +30,7 @@ use super::call_info::CallInfo;
 use super::frame::{Role, Routine};
 use super::scene::{Geometry, Scene, header_word};
 use super::slot::FIRST_FLOAT_BIT;
-use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, R1_TO_R6, State};
+use super::state::{ARGUMENT_REGISTERS, Cell, Gpr, Place, R1_TO_R6, Setup, State};
 
 const DIRECTION_FLAG: u64 = 1 << 10;
 const ALIGNMENT_CHECK_FLAG: u64 = 1 << 18;
@@ -128,7 +128,7 @@ impl Geometry {
     /// the register's bit in `call_info`.
     #[inline(always)]
     fn pairing(&self, word: usize, bit: usize, register: Place, before: &State) -> Requirement {
-        let (word, mask) = (Place::Stack(word), self.cargo.mask(bit));
+        let (word, mask) = (Place::Stack(word), self.usage.mask(bit));
         if self.frame.pushes() {
             Requirement {
                 rule: Rule::PushedValue,
@@ -151,7 +151,7 @@ impl Geometry {
         match (requirement.rule, requirement.place) {
             (Rule::Register, register) => Some(register),
             (Rule::PushedValue, Place::Stack(word)) => {
-                let bit = self.cargo.call_info.active_bits().nth(word - self.registers)?;
+                let bit = self.usage.call_info.active_bits().nth(word - self.registers)?;
                 Some(ARGUMENT_REGISTERS[bit])
             }
             _ => None,
@@ -163,7 +163,7 @@ impl Scene {
     /// Where control must go.
     #[inline]
     pub fn control(&self) -> Requirement {
-        let expected = self.environment().exits[self.geometry().frame.exit() as usize];
+        let expected = self.setup().exits[self.geometry().frame.exit() as usize];
         Requirement { rule: Rule::Control, place: Place::Control, expected, mask: ALL }
     }
 
@@ -202,8 +202,8 @@ impl Scene {
     #[inline]
     fn live_words(&self) -> Range<usize> {
         let at = self.geometry();
-        let watched = if self.is_last() { Environment::STACK_WORDS } else { WATCHED_WORDS };
-        at.spill..Environment::STACK_WORDS.min(at.waiting + watched)
+        let watched = if self.is_last() { Setup::STACK_WORDS } else { WATCHED_WORDS };
+        at.spill..Setup::STACK_WORDS.min(at.waiting + watched)
     }
 
     fn live_stack(&self) -> impl Iterator<Item = Requirement> {
@@ -220,10 +220,10 @@ impl Scene {
     /// Everything but the live stack.
     #[inline(always)]
     fn require_effects(&self, mut each: impl FnMut(Requirement)) {
-        let (at, environment, before) = (self.geometry(), self.environment(), self.before());
+        let (at, setup, before) = (self.geometry(), self.setup(), self.before());
         each(self.control());
         // With a loop for each bank, the kind of place is known at compile time.
-        let bank = |first| CallInfo(at.cargo.call_info.0 >> first & 0x3f).active_bits();
+        let bank = |first| CallInfo(at.usage.call_info.0 >> first & 0x3f).active_bits();
         let mut word = at.registers;
         for number in bank(0) {
             each(at.pairing(word, number, Place::Gpr(R1_TO_R6[number]), &before));
@@ -238,16 +238,15 @@ impl Scene {
             |rule, place, expected, mask| each(Requirement { rule, place, expected, mask });
         let in_waiting_frame = |role| Some(before.stack[at.waiting + at.offset_of(role)?]);
 
-        require(Rule::Sp, Place::Gpr(Gpr::SP), environment.address_of(at.sp().1), ALL);
+        require(Rule::Sp, Place::Gpr(Gpr::SP), setup.address_of(at.sp().1), ALL);
         if at.frame.pushes() {
             for (word, role) in (at.header..).map(Place::Stack).zip(at.frame.header()) {
-                let expected =
-                    header_word(role, at, environment).or_else(|| in_waiting_frame(role));
+                let expected = header_word(role, at, setup).or_else(|| in_waiting_frame(role));
                 require(Rule::Header, word, expected.unwrap_or_default(), ALL);
             }
         }
 
-        if environment.profiling {
+        if setup.profiling {
             let place = Place::Cell(Cell::Cccs);
             require(
                 Rule::CostCentre,

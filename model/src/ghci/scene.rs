@@ -1,10 +1,10 @@
 //! Sets the machine up for each step of a case, as the interpreter or native code would have.
 
-use super::case::{Cargo, Case, Step};
+use super::case::{Case, Step, Usage};
 use super::frame::{Exit, Frame, Role, Routine};
 use super::slot::Slot;
 use super::stack::Stack;
-use super::state::{ARGUMENT_REGISTERS, Cell, Environment, Gpr, Place, State};
+use super::state::{ARGUMENT_REGISTERS, Cell, Gpr, Place, Setup, State};
 use super::values::tag;
 use crate::word::Word;
 
@@ -12,7 +12,7 @@ use crate::word::Word;
 const CALLER_WORDS: usize = 8;
 /// Dead words that are given tags, so that a push left out cannot find the right value there.
 const DEAD_WORDS: usize = 5;
-const TOP: usize = Environment::STACK_WORDS;
+const TOP: usize = Setup::STACK_WORDS;
 
 /// MXCSR and the x87 control word, as a process starts and as a numeric library might set them:
 /// rounding towards zero, denormals flushed, and less precision.
@@ -29,8 +29,8 @@ pub struct Geometry {
     pub frame: Frame,
     /// Its entry point.
     pub routine: Routine,
-    /// What it moves.
-    pub cargo: Cargo,
+    /// The registers and spill words that it uses.
+    pub usage: Usage,
     /// Sp on the interpreter's side.
     pub header: usize,
     /// The word of the lowest active register.
@@ -56,7 +56,7 @@ impl Geometry {
 
     /// What the word at `index` is on the interpreter's side; none if it is below that Sp.
     pub fn role(&self, index: usize) -> Option<Role> {
-        let slots = self.cargo.slots().map(|slot| match slot {
+        let slots = self.usage.slots().map(|slot| match slot {
             Slot::Register(bit) => Role::Register(bit),
             Slot::Spill(offset) => Role::Spill(offset),
         });
@@ -67,7 +67,7 @@ impl Geometry {
 
 /// The model's own copy of the machine before a step.
 pub struct Scene {
-    environment: Environment,
+    setup: Setup,
     /// The registers with which every case starts.
     fresh: Registers,
     registers: Registers,
@@ -88,17 +88,17 @@ struct Registers {
 
 impl Scene {
     /// A scene for an executor with this layout.
-    pub fn new(environment: Environment) -> Self {
+    pub fn new(setup: Setup) -> Self {
         let mut gprs = std::array::from_fn(tag);
-        gprs[Gpr::C_STACK.index()] = environment.rsp;
-        gprs[Gpr::HP.index()] = environment.hp;
-        gprs[Gpr::BASE_REG.index()] = environment.base_reg;
-        gprs[Gpr::SP_LIM.index()] = environment.stack;
+        gprs[Gpr::C_STACK.index()] = setup.rsp;
+        gprs[Gpr::HP.index()] = setup.hp;
+        gprs[Gpr::BASE_REG.index()] = setup.base_reg;
+        gprs[Gpr::SP_LIM.index()] = setup.stack;
         let xmms =
             std::array::from_fn(|xmm| [0, 1].map(|half| tag(FIRST_XMM_TAG + 2 * xmm + half)));
         let fresh = Registers { gprs, xmms };
         Self {
-            environment,
+            setup,
             fresh,
             registers: fresh,
             cells: [0; Cell::ALL.len()],
@@ -112,8 +112,8 @@ impl Scene {
 
     /// Where things are.
     #[inline]
-    pub fn environment(&self) -> &Environment {
-        &self.environment
+    pub fn setup(&self) -> &Setup {
+        &self.setup
     }
 
     /// The step that was set up last.
@@ -126,7 +126,7 @@ impl Scene {
     #[inline(always)]
     pub fn before(&self) -> State<'_> {
         State {
-            control: self.environment.info[self.geometry().routine.index()],
+            control: self.setup.info[self.geometry().routine.index()],
             gprs: &self.registers.gprs,
             xmms: &self.registers.xmms,
             stack: self.stack.words(),
@@ -149,8 +149,8 @@ impl Scene {
         }
         self.float_modes = FLOAT_MODES[usize::from(case.unusual_float_modes)];
         self.cells = std::array::from_fn(|cell| tag(FIRST_CELL_TAG + cell));
-        self.cells[Cell::HpLim as usize] = self.environment.hp;
-        self.cells[Cell::CurrentTso as usize] = self.environment.tso;
+        self.cells[Cell::HpLim as usize] = self.setup.hp;
+        self.cells[Cell::CurrentTso as usize] = self.setup.tso;
         for step in 0..self.steps.len() {
             self.lay_waiting_frame(step, real);
         }
@@ -206,13 +206,13 @@ impl Scene {
     /// Adds `step`, with its waiting frame just above the word at `base`.
     #[inline(always)]
     fn place(&mut self, step: &Step, base: usize) -> Option<&Geometry> {
-        let (frame, cargo) = (step.frame, step.cargo());
-        let routine = Routine::of(frame, cargo.call_info.spill(), self.environment.version)?;
+        let (frame, usage) = (step.frame, step.usage());
+        let routine = Routine::of(frame, usage.call_info.spill(), self.setup.version)?;
         let waiting = base - frame.waiting(routine == Routine::GENERIC).len();
-        let spill = waiting - cargo.spill_words;
-        let registers = spill - cargo.call_info.bitmap().count_ones() as usize;
+        let spill = waiting - usage.spill_words;
+        let registers = spill - usage.call_info.bitmap().count_ones() as usize;
         let header = registers - frame.header().len();
-        self.steps.push(Geometry { frame, routine, cargo, header, registers, spill, waiting });
+        self.steps.push(Geometry { frame, routine, usage, header, registers, spill, waiting });
         self.steps.last()
     }
 
@@ -226,13 +226,13 @@ impl Scene {
         let at = &self.steps[step];
         for (index, role) in (at.waiting..).zip(at.waiting_roles()) {
             let word = match role {
-                Role::Info(_) => self.environment.info[at.routine.index()],
-                Role::CallInfo => at.cargo.call_info.0,
-                Role::Continuation => self.environment.exits[Exit::Continuation as usize],
+                Role::Info(_) => self.setup.info[at.routine.index()],
+                Role::CallInfo => at.usage.call_info.0,
+                Role::Continuation => self.setup.exits[Exit::Continuation as usize],
                 // Pushing a generic frame moves the thread's count into it and sets a new one.
                 Role::PreviousSpill => std::mem::replace(
                     &mut self.cells[Cell::TupleSpillWords as usize],
-                    at.cargo.call_info.spill(),
+                    at.usage.call_info.spill(),
                 ),
                 _ => continue,
             };
@@ -243,10 +243,10 @@ impl Scene {
     #[inline(always)]
     fn lay_values(&mut self, step: &Step, real: &mut [u64]) {
         let at = &self.steps[self.current];
-        self.registers.gprs[Gpr::SP.index()] = self.environment.address_of(at.sp().0);
+        self.registers.gprs[Gpr::SP.index()] = self.setup.address_of(at.sp().0);
         if !at.frame.pushes() {
             for (index, role) in (at.header..).zip(at.frame.header()) {
-                if let Some(word) = header_word(role, at, &self.environment) {
+                if let Some(word) = header_word(role, at, &self.setup) {
                     self.stack.put(index, word, real);
                 }
             }
@@ -261,7 +261,7 @@ impl Scene {
                 Slot::Register(bit) if at.frame.pushes() => ARGUMENT_REGISTERS[bit],
                 Slot::Register(bit) => Place::Stack(
                     at.registers
-                        + at.cargo.call_info.active_bits().take_while(|&it| it < bit).count(),
+                        + at.usage.call_info.active_bits().take_while(|&it| it < bit).count(),
                 ),
             };
             match place {
@@ -276,11 +276,11 @@ impl Scene {
 
 /// The header word with this role, unless it is the BCO, which may be any pointer.
 #[inline]
-pub(super) fn header_word(role: Role, at: &Geometry, environment: &Environment) -> Option<u64> {
+pub(super) fn header_word(role: Role, at: &Geometry, setup: &Setup) -> Option<u64> {
     match role {
-        Role::Info(frame) => Some(environment.info[frame.index()]),
-        Role::CallInfo => Some(at.cargo.call_info.0),
-        Role::Target => Some(environment.exits[Exit::Target as usize]),
+        Role::Info(frame) => Some(setup.info[frame.index()]),
+        Role::CallInfo => Some(at.usage.call_info.0),
+        Role::Target => Some(setup.exits[Exit::Target as usize]),
         _ => None,
     }
 }

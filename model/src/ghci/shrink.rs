@@ -25,7 +25,7 @@ impl Case {
 
 impl Step {
     fn smaller(&self) -> impl Iterator<Item = Step> {
-        let word = self.cargo().call_info;
+        let word = self.usage().call_info;
         let untyped =
             self.signature.iter().map(move |_| self.keeping_values(Step::raw(self.frame, word)));
         let retyped = self.signature.iter().flat_map(|signature| signature.smaller());
@@ -81,8 +81,8 @@ impl Step {
 
     /// `other`, with those of our values for which it has a place.
     fn keeping_values(&self, mut other: Step) -> Step {
-        let cargo = other.cargo();
-        other.values.extend(self.values.iter().filter(|(slot, _)| cargo.uses(**slot)));
+        let usage = other.usage();
+        other.values.extend(self.values.iter().filter(|(slot, _)| usage.uses(**slot)));
         other
     }
 }

@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use super::state::Environment;
+use super::state::Setup;
 use super::values::tag;
 
-const TOP: usize = Environment::STACK_WORDS;
+const TOP: usize = Setup::STACK_WORDS;
 /// Lower numbers are the tags of registers and cells.
 const FIRST_TAG: usize = 64;
 

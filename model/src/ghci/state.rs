@@ -151,7 +151,7 @@ pub const ARGUMENT_REGISTERS: [Place; REGISTERS] = {
 
 /// Where things are in one executor, and what kind of runtime the subject is.
 #[derive(Clone, Debug)]
-pub struct Environment {
+pub struct Setup {
     /// The version of the convention that the subject follows.
     pub version: Version,
     /// Whether it keeps cost centre stacks.
@@ -172,7 +172,7 @@ pub struct Environment {
     pub info: [u64; Routine::COUNT],
 }
 
-impl Environment {
+impl Setup {
     /// Room for the longest sequence under the largest spill.
     pub const STACK_WORDS: usize = 3 << 16;
 

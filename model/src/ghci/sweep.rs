@@ -205,7 +205,7 @@ fn visit_values(
     rotations: usize,
     visit: &mut impl FnMut(&Case) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
-    let slots = case.steps[0].cargo().slots().take(REGISTERS + 2);
+    let slots = case.steps[0].usage().slots().take(REGISTERS + 2);
     case.steps[0].values = BTreeMap::from_iter(slots.map(|slot| (slot, Word(0))));
     for rotation in 0..rotations {
         let patterns = AWKWARD.iter().cycle().skip(rotation);
@@ -221,7 +221,7 @@ fn visit_values(
 /// How many cases it takes to put each awkward value in each slot. Case *n* gives slot *k* the
 /// value at *n* + *k* in the list, so no two slots are alike.
 fn rotations(frame: Frame, word: CallInfo) -> usize {
-    if Step::raw(frame, word).cargo().slots().next().is_some() { AWKWARD.len() } else { 1 }
+    if Step::raw(frame, word).usage().slots().next().is_some() { AWKWARD.len() } else { 1 }
 }
 
 fn wide_words(frame: Frame) -> impl Iterator<Item = CallInfo> {

@@ -30,7 +30,7 @@ pub(super) fn blame(
         _ => None,
     };
     let watch = match broken.map(|it| it.place) {
-        Some(Place::Stack(index)) => Some(executor.scene.environment().address_of(index)),
+        Some(Place::Stack(index)) => Some(executor.scene.setup().address_of(index)),
         Some(Place::Cell(cell)) => Some(executor.memory.address_of(cell)),
         _ => None,
     };

@@ -63,7 +63,7 @@ pub(super) fn verdict(executor: &mut Executor, case: &Case) -> Verdict {
         Diagnosis::SystemCall(number) => format!("makes system call {number}"),
         Diagnosis::Hang => "does not end".into(),
     };
-    let word = at.frame.single().is_none().then(|| format!(" with {}", at.cargo.call_info));
+    let word = at.frame.single().is_none().then(|| format!(" with {}", at.usage.call_info));
     let position = (case.steps.len() > 1).then(|| format!(", as step {}", failed.step + 1));
     let signal = failed.was_interrupted.then(|| ", if a signal arrives".to_owned());
     let setting: String = [word, position, signal].into_iter().flatten().collect();

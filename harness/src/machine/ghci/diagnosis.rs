@@ -62,9 +62,9 @@ impl Diagnosis {
 
     fn of_signal(executor: &Executor, signal: i32, vector: u8, at: u64, accessed: u64) -> Self {
         let (mapped, memory) = (&executor.mapped, &executor.memory);
-        let (gprs, environment) = (&executor.cpu.registers().gprs, executor.scene.environment());
+        let (gprs, setup) = (&executor.cpu.registers().gprs, executor.scene.setup());
         let rsp = gprs[Gpr::C_STACK.index()];
-        let has_return_address = rsp < environment.rsp
+        let has_return_address = rsp < setup.rsp
             && memory.read(rsp).is_some_and(|word| mapped.code.addresses().contains(&word));
         let went_to = match vector {
             PAGE_FAULT if at == accessed => Some(at),

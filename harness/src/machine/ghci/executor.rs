@@ -4,7 +4,7 @@
 use std::io;
 use std::ops::Range;
 
-use callcheck_model::ghci::{Case, Cell, Environment, Exit, Frame, Routine, Scene, State};
+use callcheck_model::ghci::{Case, Cell, Exit, Frame, Routine, Scene, Setup, State};
 use callcheck_native::disassembly::Disassembler;
 use callcheck_native::emit::ghci::specialised::{Operation, Specialiser};
 use callcheck_native::emit::ghci::{INTERPRETER, TSO_SPILL_WORDS_OFFSET};
@@ -74,7 +74,7 @@ impl Executor {
             info[routine.index()] = mapped.address_of(symbol).unwrap_or(absent);
             runnable[routine.index()] = repertoire.has(routine) && !gaps.contains(&routine);
         }
-        let scene = Scene::new(Environment {
+        let scene = Scene::new(Setup {
             version,
             profiling,
             stack: memory.stack.addresses().start,
@@ -178,7 +178,7 @@ impl Executor {
     /// The registers and memory as the last step left them. `control` is 0 unless it took an exit.
     #[inline(always)]
     pub(super) fn after(&self, ending: Ending) -> State<'_> {
-        let (registers, exits) = (self.cpu.registers(), &self.scene.environment().exits);
+        let (registers, exits) = (self.cpu.registers(), &self.scene.setup().exits);
         State {
             control: match ending {
                 Ending::Exit(exit) => exits.get(exit).copied().unwrap_or_default(),
@@ -209,15 +209,15 @@ impl Executor {
 
 /// Assembles the current step, unless it is a single-value frame, which has no word.
 fn specialise(specialiser: &mut Specialiser, scene: &Scene) -> Option<u64> {
-    let (at, environment) = (scene.geometry(), scene.environment());
+    let (at, setup) = (scene.geometry(), scene.setup());
     let operation = match at.frame {
         Frame::RetT => Operation::Return,
         Frame::Primcall => Operation::Primcall,
         Frame::CtoiT => Operation::Receive {
-            ret_t: environment.info[Frame::RetT.index()],
-            interpreter: environment.exits[Exit::Interpreter as usize],
+            ret_t: setup.info[Frame::RetT.index()],
+            interpreter: setup.exits[Exit::Interpreter as usize],
         },
         Frame::Ret(_) | Frame::Ctoi(_) => return None,
     };
-    Some(specialiser.assemble(operation, at.cargo.call_info.0 as u32))
+    Some(specialiser.assemble(operation, at.usage.call_info.0 as u32))
 }

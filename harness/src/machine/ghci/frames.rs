@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use callcheck_model::choices::Choices;
-use callcheck_model::ghci::{Batch, Case, Frame, Routine, Shape, Single, Version};
+use callcheck_model::ghci::{Batch, Case, CaseKind, Frame, Routine, Single, Version};
 use callcheck_native::elf;
 use callcheck_native::emit::ghci::INTERPRETER;
 use callcheck_native::host::binary::Binary;
@@ -36,7 +36,7 @@ pub struct Frames {
     /// Whether straight-line code is assembled for each word, in place of the binary's own.
     pub(super) is_specialised: bool,
     pub(super) batches: Vec<Batch>,
-    shape: Option<Shape>,
+    kind: Option<CaseKind>,
 }
 
 impl Frames {
@@ -114,9 +114,9 @@ impl Frames {
         Campaign::run(options, |campaign| campaign.replay_corpus(&Isolated::new(self)))
     }
 
-    /// Limits random cases to one shape.
-    pub fn generating(self, shape: Shape) -> Self {
-        Self { shape: Some(shape), ..self }
+    /// Limits random cases to one kind.
+    pub fn generating(self, kind: CaseKind) -> Self {
+        Self { kind: Some(kind), ..self }
     }
 
     pub(super) fn from_binary(name: &str, binary: Binary) -> Result<Self> {
@@ -144,7 +144,7 @@ impl Frames {
             inventory,
             profiling: false,
             is_specialised: false,
-            shape: None,
+            kind: None,
         })
     }
 
@@ -179,13 +179,13 @@ impl Machine for Frames {
     }
 
     fn generate(&self, choices: &mut Choices) -> Case {
-        self.inventory.repertoire.generate(self.shape, choices)
+        self.inventory.repertoire.generate(self.kind, choices)
     }
 
     fn generate_for_each_target(&self, bytes: &[u8]) -> Vec<Case> {
         let generate =
-            |shape| self.inventory.repertoire.generate(Some(shape), &mut Choices::replay(bytes));
-        Shape::ALL.map(generate).into()
+            |kind| self.inventory.repertoire.generate(Some(kind), &mut Choices::replay(bytes));
+        CaseKind::ALL.map(generate).into()
     }
 
     fn features(&self, case: &Case, reached: impl FnMut(usize)) {

@@ -5,7 +5,7 @@
 
 use std::io;
 
-use callcheck_model::ghci::{Cell, Environment, Rule};
+use callcheck_model::ghci::{Cell, Rule, Setup};
 use callcheck_native::host::memory::{Data, PAGE, Region};
 
 /// How many of the model's cells are in the register table.
@@ -27,7 +27,7 @@ impl Memory {
     pub fn new() -> io::Result<Self> {
         let data = |bytes| Data::within(Region::High, bytes);
         Ok(Self {
-            stack: data(8 * Environment::STACK_WORDS)?,
+            stack: data(8 * Setup::STACK_WORDS)?,
             c_stack: data(C_STACK_BYTES)?,
             table: data(PAGE)?,
             thread: data(PAGE)?,

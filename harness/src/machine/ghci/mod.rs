@@ -18,7 +18,7 @@ mod picture;
 mod plan;
 
 use anyhow::{Context, Result};
-pub use callcheck_model::ghci::{Case as FrameCase, Shape};
+pub use callcheck_model::ghci::{Case as FrameCase, CaseKind};
 
 use crate::subject::{Case, Selection};
 pub use builtin::builtin_names;

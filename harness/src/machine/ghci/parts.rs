@@ -38,7 +38,7 @@ impl Mutable for Frames {
             bail!("{} fails unmutated: it does not define {gap}", self.name());
         }
         let (mapped, version) = (&executor.mapped, self.inventory.repertoire.version);
-        let info = &executor.scene.environment().info;
+        let info = &executor.scene.setup().info;
         let ends = Vec::from_iter(mapped.address_of(INTERPRETER));
         let reached = |routine: &Routine| {
             let code = mapped.disassembler().reachable([info[routine.index()]], &ends);

@@ -65,7 +65,7 @@ impl<'a> Picture<'a> {
     pub fn table(&self, broken: Requirement, observed: u64) -> String {
         let required = self.scene.requirements();
         let Geometry { header, spill, waiting, .. } = *self.at;
-        let active = self.at.cargo.call_info.active_bits().map(|bit| ARGUMENT_REGISTERS[bit]);
+        let active = self.at.usage.call_info.active_bits().map(|bit| ARGUMENT_REGISTERS[bit]);
         let is_drawn =
             |&word: &usize| !(spill + SPILL_SHOWN..waiting - SPILL_SHOWN).contains(&word);
         let words = (header..waiting + self.at.waiting_roles().len()).filter(is_drawn);
@@ -150,20 +150,19 @@ impl<'a> Picture<'a> {
     }
 
     fn address_name(&self, value: u64) -> Option<String> {
-        let (environment, mapped) = (self.scene.environment(), &self.executor.mapped);
+        let (setup, mapped) = (self.scene.setup(), &self.executor.mapped);
         let exits = [Exit::Continuation, Exit::Target, Exit::Interpreter];
-        let exit = exits.into_iter().find(|&it| environment.exits[it as usize] == value);
-        let info =
-            Routine::all(environment.version).find(|it| environment.info[it.index()] == value);
+        let exit = exits.into_iter().find(|&it| setup.exits[it as usize] == value);
+        let info = Routine::all(setup.version).find(|it| setup.info[it.index()] == value);
         let is_named = mapped.code.addresses().contains(&value)
             || mapped.undefined_addresses().contains(&value);
         let bases = [
-            ("Sp", environment.address_of(self.at.sp().0)),
-            ("SpLim", environment.stack),
-            ("Hp", environment.hp),
-            ("BaseReg", environment.base_reg),
-            ("CurrentTSO", environment.tso),
-            ("rsp", environment.rsp),
+            ("Sp", setup.address_of(self.at.sp().0)),
+            ("SpLim", setup.stack),
+            ("Hp", setup.hp),
+            ("BaseReg", setup.base_reg),
+            ("CurrentTSO", setup.tso),
+            ("rsp", setup.rsp),
         ];
         let distances =
             bases.into_iter().map(|(name, base)| (name, value.wrapping_sub(base) as i64));
