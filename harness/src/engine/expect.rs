@@ -20,7 +20,9 @@ impl Campaign {
         self.report().add_errors(errors);
         let name = subject.name();
         // Of several files with one case, the one for this subject speaks for the others.
-        let mut all = Vec::from_iter(own.iter().map(|it| (it, true)).chain(others.iter().map(|it| (it, false))));
+        let mut all = Vec::from_iter(
+            own.iter().map(|it| (it, true)).chain(others.iter().map(|it| (it, false))),
+        );
         all.sort_by_key(|&(it, is_own)| (!is_own, !it.file.is_expected_on(&name)));
         let mut seen = HashSet::new();
         all.retain(|&(it, is_own)| {
@@ -41,7 +43,11 @@ impl Campaign {
                     verdict => {
                         if is_marked && verdict == Verdict::Agrees {
                             archive::rewrite(&stored.path, &stored.file.clone().unmarked(&name))?;
-                            tally.counts.entry("marks dropped".into()).and_modify(|it| *it += 1).or_insert(1);
+                            tally
+                                .counts
+                                .entry("marks dropped".into())
+                                .and_modify(|it| *it += 1)
+                                .or_insert(1);
                         }
                         tally.add(case, verdict);
                     }
@@ -67,15 +73,20 @@ impl Campaign {
         let mut new = CaseFile::new(name.clone(), failing);
         new.failure.label = old.failure.label.clone().filter(|_| is_as_recorded);
         new.control = match &old.control {
-            Some(control) if runner.check(std::slice::from_ref(control))? == [Verdict::Agrees] => old.control.clone(),
+            Some(control) if runner.check(std::slice::from_ref(control))? == [Verdict::Agrees] => {
+                old.control.clone()
+            }
             _ => control_of(runner, &failing.case)?,
         };
-        new.evidence = evidence(runner, &failing.case, old.evidence.as_ref().filter(|_| is_as_recorded))?;
+        new.evidence =
+            evidence(runner, &failing.case, old.evidence.as_ref().filter(|_| is_as_recorded))?;
         let is_unchanged = is_as_recorded
             && (old.control.is_none() || old.control == new.control)
             && (old.evidence.is_none() || old.evidence == new.evidence);
         let others = old.clone().unmarked(&name);
-        let path = if is_own && (is_unchanged || others.expected_failure.is_empty() && old.subject == name) {
+        let path = if is_own
+            && (is_unchanged || others.expected_failure.is_empty() && old.subject == name)
+        {
             new.expected_failure.clone_from(&old.expected_failure);
             if is_unchanged && !old.failure.summary.is_empty() {
                 new.failure.summary.clone_from(&old.failure.summary);
@@ -87,7 +98,8 @@ impl Campaign {
                 archive::rewrite(path, &others)?;
             }
             let new = new.marked(&name);
-            let path = archive::store(&self.options.corpus, &new, &subject.reproducer(&failing.case))?;
+            let path =
+                archive::store(&self.options.corpus, &new, &subject.reproducer(&failing.case))?;
             archive::rewrite(&path, &new).map(|()| path)?
         };
         let entry = self.report().add_expected(&name, &failing.failure, &path);
@@ -97,7 +109,11 @@ impl Campaign {
 }
 
 /// The `recorded` evidence if its cures work on this subject, and otherwise new evidence.
-fn evidence<C: Case>(runner: &mut dyn Runner<C>, case: &C, recorded: Option<&Evidence>) -> Result<Option<Evidence>> {
+fn evidence<C: Case>(
+    runner: &mut dyn Runner<C>,
+    case: &C,
+    recorded: Option<&Evidence>,
+) -> Result<Option<Evidence>> {
     if C::IS_MACHINE_LEVEL {
         return Ok(None);
     }

@@ -112,8 +112,12 @@ fn a_ghc_10_library_is_held_to_its_own_layout() {
     let run = Folder::with_subject(&wide).on_subject(&["sweep"]).expect_status(0);
     assert!(reasons(&run).contains("stg_ctoi_t: it reads a field of the thread"), "{}", run.stdout);
     assert!(!reasons(&run).contains("stg_ctoi_t9"), "{}", run.stdout);
-    let run = Folder::with_subject(&narrow).on_subject(&["sweep"]).expect_status(1);
+    let folder = Folder::with_subject(&narrow);
+    let run = folder.on_subject(&["sweep"]).expect_status(1);
     assert!(run.findings("case")[0].contains("0x100000000"), "{}", run.stdout);
+    let file = &run.findings("file")[0];
+    let older = folder.callcheck(&["replay", file, "--builtin", "ghci-generic", "--json"]);
+    assert!(reasons(&older).contains("the subject has no frame"), "{}", older.stdout);
 }
 
 #[test]
@@ -154,6 +158,14 @@ fn a_bad_file_gets_one_line_and_status_2() {
         assert!(stderr.contains(file) && stderr.contains(cause), "{stderr}");
         assert_eq!((stdout.as_str(), stderr.lines().count()), ("", 1));
     }
+}
+
+#[test]
+fn a_ghc_that_cannot_start_is_quoted() {
+    let folder = Folder::new();
+    folder.script("ghc", "echo 'ghc: out of memory' >&2; exit 251");
+    let run = folder.callcheck(&["sweep", "--ghc", "./ghc"]).expect_status(2);
+    assert!(run.stderr.contains("`ghc: out of memory`"), "{}", run.stderr);
 }
 
 #[test]

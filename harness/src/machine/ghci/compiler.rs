@@ -30,10 +30,12 @@ impl Ghc {
         let located = child::locate(program)?;
         let mut command = Command::new(&located);
         command.arg("--info");
-        let info: HashMap<_, _> =
-            Child::run(command, PATIENCE)?.text.lines().filter_map(field).collect();
+        let printed = Child::run(command, PATIENCE)?.text;
+        let info: HashMap<_, _> = printed.lines().filter_map(field).collect();
         let text = info.get("Project version").with_context(|| {
-            format!("{} is not a GHC: its --info gives no version", program.display())
+            let first = printed.lines().next().map(|line| format!(", and starts `{line:.200}`"));
+            let (program, first) = (program.display(), first.unwrap_or_default());
+            format!("{program} is not a GHC: its --info gives no version{first}")
         })?;
         let version: Vec<u32> = text.split('.').map_while(|part| part.parse().ok()).collect();
         ensure!(

@@ -132,9 +132,12 @@ pub(super) struct Cause {
 /// so the class tells apart all that is cheap to: the cause, the frame, and the wrong register, the
 /// role of the wrong stack word or the instruction that died.
 pub(super) fn outcome(executor: &Executor, failed: FailedStep) -> Outcome {
-    let (diagnosis, at) = (Diagnosis::of(executor, failed), executor.scene.geometry());
+    let diagnosis = Diagnosis::of(executor, failed);
+    if let Diagnosis::NoFrame | Diagnosis::CallsOut(_) = diagnosis {
+        return Outcome::NotRun;
+    }
+    let at = executor.scene.geometry();
     let site = match (diagnosis, failed.ending) {
-        (Diagnosis::NoFrame | Diagnosis::CallsOut(_), _) => return Outcome::NotRun,
         (Diagnosis::Gap, _) => Site::Routine(at.routine.index()),
         (Diagnosis::Broke { requirement, .. }, _) => match requirement.place {
             Place::Gpr(Gpr(number)) => Site::Gpr(number),

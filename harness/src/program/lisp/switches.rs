@@ -51,7 +51,8 @@ impl<'a> Switchboard<'a> {
         let mut passes = Vec::with_capacity(trials.len());
         while let waiting @ [(case, _), ..] = &trials[passes.len()..] {
             let share = waiting.iter().take_while(|(other, _)| std::ptr::eq(*other, *case));
-            let switches = Vec::from_iter(share.take(TRIALS_PER_FORK).map(|(_, it)| lisp_string(it)));
+            let switches =
+                Vec::from_iter(share.take(TRIALS_PER_FORK).map(|(_, it)| lisp_string(it)));
             let expected = case.form.outcome();
             let expected = lisp_string(&format!("({} {})", expected.values, expected.notes));
             let replies = self.ask(case, &format!(":try ({}) {expected}", switches.join(" ")))?;
@@ -105,7 +106,8 @@ impl<'a> Switchboard<'a> {
 
     /// The replies to one request about `case`.
     fn ask(&mut self, case: &FormCase, operation: &str) -> Result<Vec<String>> {
-        let mut server = self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
+        let mut server =
+            self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
         let milliseconds = Effort::SWITCHED.time_for(case).as_millis();
         server.send(format!("({operation} {milliseconds} {})\n", Effort::SWITCHED.arguments(case)));
         let mut replies = Vec::new();
@@ -113,7 +115,10 @@ impl<'a> Switchboard<'a> {
             match server.next_reply(PATIENCE)? {
                 Ok(reply) if reply == "done" => break,
                 Ok(reply) => replies.push(reply),
-                Err(how) => bail!("{} failed while it tried switches: {how:?}", self.compiled.compiler.name()),
+                Err(how) => bail!(
+                    "{} failed while it tried switches: {how:?}",
+                    self.compiled.compiler.name()
+                ),
             }
         }
         self.server = Some(server);
