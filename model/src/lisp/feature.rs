@@ -48,7 +48,7 @@ const SPECIAL: &str = "a special variable";
 const MOST_NARROW_OPERANDS: usize = 7;
 
 impl Form {
-    /// The features that it uses, and the functions that it calls.
+    /// The features in its text, the functions that it names, and how its calls match arguments.
     pub fn features(&self) -> BTreeSet<&'static str> {
         let name = |symbol: &str| match feature(symbol) {
             Some(&(_, name, _)) => Some(name),
@@ -58,7 +58,7 @@ impl Form {
         let is_wide =
             |part: &Datum| part.operation().is_some_and(|it| it.1.len() > MOST_NARROW_OPERANDS);
         let named = code(self.datum()).filter_map(Datum::symbol).filter_map(name);
-        named.chain(code(self.datum()).any(is_wide).then_some("many values")).collect()
+        named.chain(self.matchings.iter().copied()).chain(code(self.datum()).any(is_wide).then_some("many values")).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use super::datum::{Datum, list};
 use super::error::{Error, Limit, Result, malformed};
-use super::eval::{self, Outcome};
+use super::eval::{self, Evaluation, Outcome};
 use super::policy::Policy;
 use super::vocabulary::vocabulary;
 use super::{mismatch, parse, read};
@@ -23,6 +23,8 @@ pub struct Form {
     why_unspecified: Option<String>,
     /// How many of its parts are legal but would mislead a reader. Shrinking adds none.
     pub(super) oddities: usize,
+    /// The ways of matching arguments to parameters that its calls use.
+    pub(super) matchings: BTreeSet<&'static str>,
 }
 
 impl Form {
@@ -43,7 +45,7 @@ impl Form {
             let problem = "cannot be an argument of the case: use a constant, #'name or a lambda";
             return Err(malformed(argument, problem));
         }
-        let (outcome, assumed_t) = eval::evaluate(&tree.call)?;
+        let Evaluation { outcome, assumed_t, matchings } = eval::evaluate(&tree.call)?;
         let refusable = |mismatch| {
             format!("a compiler may refuse the form: in a call that is never reached, {mismatch}")
         };
@@ -51,7 +53,7 @@ impl Form {
             .map(refusable)
             .or_else(|| assumed_t.then(|| ANY_TRUE_VALUE.to_owned()));
         let oddities = tree.oddities;
-        Ok(Self { datum, outcome, why_unspecified, oddities })
+        Ok(Self { datum, outcome, why_unspecified, oddities, matchings })
     }
 
     /// The whole form.

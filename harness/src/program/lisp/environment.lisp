@@ -6,6 +6,9 @@
 (defun spread (&rest arguments) (values-list arguments))
 (defun note (x) (push x *notes*) x)
 
+;; SBCL has functions that are named by keywords, and a case can write any keyword.
+(do-external-symbols (keyword :keyword) (when (fboundp keyword) (fmakunbound keyword)))
+
 (defun observe (function arguments)
   "A list of the call's values and a list of what it notes."
   (let ((*a* nil) (*b* nil) (*notes* nil))

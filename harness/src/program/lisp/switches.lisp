@@ -1,7 +1,8 @@
 ;;; Applies switches to the compiler. A switch has a name: either that of a function in the compiler's
 ;;; package, which then returns NIL without running, or "notinline" and that of a standard function.
 ;;;
-;;; A compiler with a function missing can do anything, so trials run in forked processes.
+;;; A compiler with a function missing can do anything, so each trial has a forked process to
+;;; itself. Trials that share one miss cures, since a failed compilation spoils the next.
 
 (defvar *switched-off* nil "The function that returns NIL.")
 (defvar *called* nil "While tracing, a table of the functions that have run.")
@@ -60,12 +61,16 @@
      (function ,@(make-list (1+ (length integers)) :initial-element #+cmu 'c-call:long #+sbcl 'sb-alien:long)))
     ,@integers))
 
-(defun limit-cpu-time (milliseconds)
-  (multiple-value-bind (seconds rest) (floor milliseconds 1000)
-    (#+cmu unix:unix-setitimer #+sbcl sb-unix:unix-setitimer :virtual 0 0 seconds (* 1000 rest))))
+(defun end-child (&rest reasons)
+  (declare (ignore reasons))
+  (c-call "_exit" 0))
+
+(defun asleep-p (process)
+  (with-open-file (file (format nil "/proc/~d/stat" process))
+    (search ") S " (read-line file))))
 
 (defun in-fork (milliseconds body)
-  "Calls BODY in a child, which dies at its limit on CPU time. One that blocks is killed in the end."
+  "Calls BODY in a child, which ends at an error, after MILLISECONDS of CPU time, or when it blocks."
   (multiple-value-bind (from-child to-parent) (#+cmu unix:unix-pipe #+sbcl sb-unix:unix-pipe)
     ;; The result is a C int, and the rest of its word is undefined.
     (let ((child (logand (c-call "fork") #xffffffff))
@@ -73,27 +78,27 @@
           (kill 9))
       (when (= child #xffffffff) (error "cannot fork"))
       (when (zerop child)
-        ;; A debugger must not read the parent's requests, nor fill its output.
-        (setf *debug-io* (make-two-way-stream (make-concatenated-stream) (make-broadcast-stream))
-              *debugger-hook* (lambda (condition hook)
-                                (declare (ignore condition hook))
-                                (c-call "_exit" 0)))
+        ;; A debugger must neither read the parent's requests nor fill its output.
+        (setf *debugger-hook* #'end-child)
         (c-call "close" 0)
         (c-call "close" 2)
         (c-call "signal" virtual-alarm 0)
-        (unwind-protect (funcall body) (c-call "_exit" 0)))
+        (multiple-value-bind (seconds rest) (floor milliseconds 1000)
+          (#+cmu unix:unix-setitimer #+sbcl sb-unix:unix-setitimer :virtual 0 0 seconds (* 1000 rest)))
+        (unwind-protect (handler-bind ((serious-condition #'end-child)) (funcall body))
+          (end-child)))
       (c-call "close" to-parent)
-      (#+cmu sys:wait-until-fd-usable #+sbcl sb-sys:wait-until-fd-usable
-       from-child :input (+ 1 (ceiling milliseconds 200)))
+      (loop with naps = 0
+            until (or (#+cmu sys:wait-until-fd-usable #+sbcl sb-sys:wait-until-fd-usable
+                       from-child :input 0.02)
+                      (> (setf naps (if (asleep-p child) (1+ naps) 0)) 3)))
       (c-call "kill" child kill)
       (c-call "waitpid" child 0 0)
       (c-call "close" from-child)
       (reply "done"))))
 
 (defun compile-parts (parts)
-  "The function and its arguments, or NIL if the compiler fails."
-  (handler-case (mapcar (lambda (part) (prepare part #'compile-quietly)) parts)
-    (serious-condition () nil)))
+  (mapcar (lambda (part) (prepare part #'compile-quietly)) parts))
 
 (defun trace-switches (milliseconds signals &rest parts)
   "Replies with each switch that bears on the case, after the depth at which it first does."
@@ -101,36 +106,25 @@
   (loop for symbol being the hash-values of *functions* do (wrap symbol))
   (dolist (symbol (standard-functions parts))
     (reply "0" (notinline-name symbol)))
-  (in-fork milliseconds
-           (lambda ()
-             (limit-cpu-time (* 10 milliseconds))
-             (let ((*called* (make-hash-table))) (compile-parts parts)))))
+  (in-fork (* 10 milliseconds)
+           (lambda () (let ((*called* (make-hash-table))) (compile-parts parts)))))
 
-(defun try-switches (switches expected milliseconds signals &rest parts)
-  "Replies for each switch in turn whether the case gives EXPECTED under it. A fork takes longer than a
-trial, so trials share one. They end early wherever one may have spoiled the next."
-  (dolist (switch switches)
-    (when (gethash switch *functions*) (wrap (gethash switch *functions*))))
-  (in-fork
-   milliseconds
-   (lambda ()
-     (let ((any-failed nil))
-       (dolist (switch switches)
-         (limit-cpu-time milliseconds)
-         (let ((standard (find switch (standard-functions parts) :key #'notinline-name :test #'string=)))
-           (when standard
-             (#+cmu ext:without-package-locks #+sbcl sb-ext:without-package-locks
-              (proclaim `(notinline ,standard))))
-           (let* ((call (let ((*switched-off* (gethash switch *functions*))) (compile-parts parts)))
-                  (seen (and call (ignore-errors (show (observe-call signals call))))))
-             (cond ((not (string-equal expected (or seen ""))) (reply "failed") (setf any-failed t))
-                   (any-failed (return (reply "unsure")))
-                   (t (reply "passed")))
-             (when (or standard (and call (not seen)))
-               (return (reply "unsure"))))))))))
+(defun try-switch (switch expected milliseconds signals &rest parts)
+  "Replies with passed if the case gives EXPECTED under SWITCH."
+  (let ((function (gethash switch *functions*))
+        (standard (find switch (standard-functions parts) :key #'notinline-name :test #'string=)))
+    (when function (wrap function))
+    (in-fork milliseconds
+             (lambda ()
+               (when standard
+                 (#+cmu ext:without-package-locks #+sbcl sb-ext:without-package-locks
+                  (proclaim `(notinline ,standard))))
+               (let ((call (let ((*switched-off* function)) (compile-parts parts))))
+                 (when (string-equal expected (show (observe-call signals call)))
+                   (reply "passed")))))))
 
 (setf (getf *operations* :trace) #'trace-switches
-      (getf *operations* :try) #'try-switches)
+      (getf *operations* :try) #'try-switch)
 
 ;; A child has only the thread that forked it, and its collector would wait for any other.
 #+sbcl

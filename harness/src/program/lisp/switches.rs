@@ -12,7 +12,6 @@ use super::case::FormCase;
 use super::server::{CompiledServer, Effort, Server, lisp_string};
 
 const SAMPLE_SIZE: usize = 24;
-const TRIALS_PER_FORK: usize = 32;
 /// For the whole of one request. The Lisp limits the trial itself.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The switch that changes nothing.
@@ -48,22 +47,12 @@ impl<'a> Switchboard<'a> {
     }
 
     pub fn passes_under(&mut self, trials: &[(&FormCase, &str)]) -> Result<Vec<bool>> {
-        let mut passes = Vec::with_capacity(trials.len());
-        while let waiting @ [(case, _), ..] = &trials[passes.len()..] {
-            let share = waiting.iter().take_while(|(other, _)| std::ptr::eq(*other, *case));
-            let switches =
-                Vec::from_iter(share.take(TRIALS_PER_FORK).map(|(_, it)| lisp_string(it)));
+        let passes = |&(case, switch): &(&FormCase, &str)| {
             let expected = case.form.outcome();
             let expected = lisp_string(&format!("({} {})", expected.values, expected.notes));
-            let replies = self.ask(case, &format!(":try ({}) {expected}", switches.join(" ")))?;
-            let decided = replies.iter().take(switches.len()).take_while(|it| *it != "unsure");
-            passes.extend(decided.map(|it| it == "passed"));
-            // The fork died in the trial that has no reply.
-            if replies.len() < switches.len() && !replies.iter().any(|it| it == "unsure") {
-                passes.push(false);
-            }
-        }
-        Ok(passes)
+            Ok(self.ask(case, &format!(":try {} {expected}", lisp_string(switch)))? == ["passed"])
+        };
+        trials.iter().map(passes).collect()
     }
 
     pub fn is_harmless(&mut self, switch: &str) -> Result<bool> {
@@ -106,8 +95,7 @@ impl<'a> Switchboard<'a> {
 
     /// The replies to one request about `case`.
     fn ask(&mut self, case: &FormCase, operation: &str) -> Result<Vec<String>> {
-        let mut server =
-            self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
+        let mut server = self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
         let milliseconds = Effort::SWITCHED.time_for(case).as_millis();
         server.send(format!("({operation} {milliseconds} {})\n", Effort::SWITCHED.arguments(case)));
         let mut replies = Vec::new();
@@ -115,10 +103,7 @@ impl<'a> Switchboard<'a> {
             match server.next_reply(PATIENCE)? {
                 Ok(reply) if reply == "done" => break,
                 Ok(reply) => replies.push(reply),
-                Err(how) => bail!(
-                    "{} failed while it tried switches: {how:?}",
-                    self.compiled.compiler.name()
-                ),
+                Err(how) => bail!("{} failed while it tried switches: {how:?}", self.compiled.compiler.name()),
             }
         }
         self.server = Some(server);

@@ -92,6 +92,7 @@ impl<'a> Evaluator<'a> {
             return Err(wrong_count("a function", arguments).into());
         }
         self.check_keys(parameters, surplus)?;
+        self.matchings.extend((!surplus.is_empty()).then_some("surplus arguments"));
         for (variable, &value) in required.iter().zip(arguments) {
             self.bind(variable, value, env)?;
         }
@@ -116,10 +117,14 @@ impl<'a> Evaluator<'a> {
     ) -> Flow<'a, ()> {
         let value = match argument {
             Some(value) => value,
-            None => self.primary(&parameter.default, *env)?,
+            None => {
+                self.matchings.insert("a default");
+                self.primary(&parameter.default, *env)?
+            }
         };
         self.bind(&parameter.variable, value, env)?;
         if let Some(supplied) = &parameter.supplied {
+            self.matchings.insert("a supplied-p variable");
             self.bind(supplied, Value::generalized(argument.is_some()), env)?;
         }
         Ok(())

@@ -5,6 +5,8 @@ mod environment;
 mod exit;
 mod state;
 
+use std::collections::BTreeSet;
+
 use self::state::{Environment, Evaluator, Flow, Name, Unwind};
 use super::error::{Limit, Result};
 use super::syntax::{Expr, Lambda, Variable};
@@ -20,15 +22,24 @@ pub struct Outcome {
     pub notes: String,
 }
 
-/// Evaluates a form that has nothing in scope. The flag says that the outcome holds only for a Lisp
-/// whose predicates and supplied-p variables give `t` for true.
-pub(super) fn evaluate<'a>(call: &'a Expr<'a>) -> Result<(Outcome, bool)> {
+/// What evaluating a form has shown.
+pub(super) struct Evaluation {
+    pub outcome: Outcome,
+    /// Whether the outcome holds only for a Lisp whose predicates and supplied-p variables give `t`
+    /// for true.
+    pub assumed_t: bool,
+    pub matchings: BTreeSet<&'static str>,
+}
+
+/// Evaluates a form that has nothing in scope.
+pub(super) fn evaluate<'a>(call: &'a Expr<'a>) -> Result<Evaluation> {
     let mut evaluator = Evaluator::default();
     match evaluator.values(call, Environment::EMPTY) {
         Ok(values) => {
             let notes = std::mem::take(&mut evaluator.heap.notes);
             let (values, notes) = (evaluator.heap.show(&values)?, evaluator.heap.show(&notes)?);
-            Ok((Outcome { values, notes }, evaluator.heap.assumed_t.get()))
+            let (assumed_t, matchings) = (evaluator.heap.assumed_t.get(), evaluator.matchings);
+            Ok(Evaluation { outcome: Outcome { values, notes }, assumed_t, matchings })
         }
         Err(Unwind::Refused(error)) => Err(*error),
         Err(Unwind::Exit { .. }) => unreachable!("a transfer starts only towards a live exit"),

@@ -1,5 +1,7 @@
 //! What the evaluator keeps: bindings, closures and exit points.
 
+use std::collections::BTreeSet;
+
 use crate::lisp::error::Error;
 use crate::lisp::syntax::Lambda;
 use crate::lisp::value::{Heap, Value, Values};
@@ -16,6 +18,8 @@ pub(super) struct Evaluator<'a> {
     /// Innermost last.
     pub exits: Vec<ExitPoint<'a>>,
     pub depth: usize,
+    /// The ways of matching arguments to parameters that calls have used.
+    pub matchings: BTreeSet<&'static str>,
 }
 
 /// A chain of lexical bindings, known by its innermost.
