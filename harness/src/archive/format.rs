@@ -50,26 +50,35 @@ pub struct Recorded {
     pub label: Option<String>,
 }
 
-/// What shows that a failing program is a given bug, without minimising it.
+/// What shows that another failing program is the same bug as a file's case.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Evidence {
     /// It has all of these.
     pub features: Features,
     /// Each of these switches makes it pass.
     pub cures: Vec<String>,
+    /// If there are no cures, the only other features that its minimal form may have.
+    #[serde(skip_serializing_if = "Features::is_empty")]
+    pub incidental_features: Features,
+    /// Patterns for symptoms that it may have in place of the recorded one. A compiler that has
+    /// damaged its own data can notice that anywhere.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_symptoms: Vec<String>,
 }
 
 impl Evidence {
-    /// Whether a minimal case with these features and cures is the bug. If the bug has no cures to go
-    /// by, the case must need exactly its features.
+    /// Whether a bug that has shown the symptom `own` can show `seen`.
+    pub fn allows(&self, own: &str, seen: &str) -> bool {
+        own == seen || matches_any(&self.other_symptoms, seen)
+    }
+
+    /// Whether a minimal case with these features and cures is the bug, given that its symptom is.
     pub fn fits(&self, features: &Features, cures: &[String]) -> bool {
-        match self.cures.is_empty() {
-            true => self.features == *features,
-            false => {
-                self.features.is_subset(features) && self.cures.iter().all(|it| cures.contains(it))
-            }
-        }
+        let mut extras = features.difference(&self.features);
+        self.features.is_subset(features)
+            && self.cures.iter().all(|it| cures.contains(it))
+            && (!self.cures.is_empty() || extras.all(|it| self.incidental_features.contains(it)))
     }
 }
 
@@ -138,9 +147,8 @@ impl Header {
     }
 }
 
-/// Whether any of `patterns` matches `subject`.
-pub(super) fn names(patterns: &[String], subject: &str) -> bool {
-    patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern.trim()).matches(subject))
+pub(super) fn matches_any(patterns: &[String], text: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new_case_insensitive(pattern.trim()).matches(text))
 }
 
 impl<C: Case> CaseFile<C> {
@@ -173,13 +181,13 @@ impl<C: Case> CaseFile<C> {
 
     /// The recorded evidence or, without any, the features of the case and no cures.
     pub fn evidence(&self) -> Evidence {
-        let features_alone = || Evidence { features: self.case.features(), cures: Vec::new() };
+        let features_alone = || Evidence { features: self.case.features(), ..Evidence::default() };
         self.evidence.clone().unwrap_or_else(features_alone)
     }
 
     /// Whether the user expects the case to fail on `subject`.
     pub fn is_expected_on(&self, subject: &str) -> bool {
-        names(&self.expected_failure, subject)
+        matches_any(&self.expected_failure, subject)
     }
 
     /// The same file with a mark for `subject`.
@@ -192,7 +200,7 @@ impl<C: Case> CaseFile<C> {
 
     /// The same file without any mark that matches `subject`.
     pub fn unmarked(mut self, subject: &str) -> Self {
-        self.expected_failure.retain(|pattern| !names(std::slice::from_ref(pattern), subject));
+        self.expected_failure.retain(|pattern| !matches_any(std::slice::from_ref(pattern), subject));
         self
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::format::{CaseFile, Flaw, Header, names};
+use super::format::{CaseFile, Flaw, Header, matches_any};
 use crate::subject::Case;
 
 const LARGEST_FILE: u64 = 8 << 20;
@@ -92,7 +92,7 @@ impl Shelf {
 
     /// As [`cases`](Self::cases), but only those that the user expects to fail on `subject`.
     pub fn expected_on<C: Case>(&self, subject: &str) -> (Vec<Stored<C>>, Vec<String>) {
-        self.decode(|header| names(&header.expected_failure, subject))
+        self.decode(|header| matches_any(&header.expected_failure, subject))
     }
 
     fn decode<C: Case>(&self, wanted: impl Fn(&Header) -> bool) -> (Vec<Stored<C>>, Vec<String>) {

@@ -43,7 +43,7 @@ impl<C: Case> Bug<C> {
 
     /// Whether rule 3 is worth trying.
     fn may_explain(&self, failing: &Failing<C>, features: &Features) -> bool {
-        self.symptom == failing.failure.symptom
+        self.evidence.allows(&self.symptom, &failing.failure.symptom)
             && !self.evidence.cures.is_empty()
             && self.evidence.features.is_subset(features)
             && self.cures_hold.get() != Some(&false)
@@ -91,7 +91,7 @@ impl<C: Case> Bugs<C> {
     pub fn recognise_minimal(&self, failing: &Failing<C>) -> Option<Arc<Bug<C>>> {
         let features = failing.case.features();
         let is_it = |bug: &&Arc<Bug<C>>| {
-            bug.symptom == failing.failure.symptom && bug.evidence.fits(&features, &[])
+            bug.evidence.allows(&bug.symptom, &failing.failure.symptom) && bug.evidence.fits(&features, &[])
         };
         self.0.read().unwrap().iter().find(is_it).cloned()
     }

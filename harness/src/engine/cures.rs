@@ -40,6 +40,6 @@ impl Cures {
     /// What other failures must share with the minimal `case` to be the same bug.
     pub fn evidence<C: Case>(&self, case: &C) -> Evidence {
         let cures = self.harmless.iter().take(MOST_AS_EVIDENCE).cloned().collect();
-        Evidence { features: case.features(), cures }
+        Evidence { features: case.features(), cures, ..Evidence::default() }
     }
 }

@@ -104,7 +104,8 @@ impl Toolchain {
             }
             // A GHC that crashes leaves its temporary files behind.
             command.args(arguments).current_dir(folder).env("TMPDIR", folder).env_remove("GHCRTS");
-            transcript = listen(Child::spawn(command)?, batch.and_then(|it| it.most_hangs))?;
+            let slowdown = self.dialect.target.slowdown.unwrap_or(1);
+ transcript = listen(Child::spawn(command)?, slowdown, batch.and_then(|it| it.most_hangs))?;
             if !transcript.succeeded() {
                 break;
             }
@@ -130,13 +131,13 @@ fn shortage(transcript: &Transcript) -> Option<&str> {
         .find(|line| SHORTAGES.iter().any(|it| line.contains(it)))
 }
 
-fn listen(mut ghc: Child, most_hangs: Option<usize>) -> Result<Transcript> {
+fn listen(mut ghc: Child, slowdown: u32, most_hangs: Option<usize>) -> Result<Transcript> {
     let (mut transcript, mut patience, mut hangs) = (Transcript::default(), COMPILING, 0);
     while transcript.lines.len() < MOST_LINES {
         let event = if Some(hangs) == most_hangs {
             None
         } else {
-            stop::by(None, || ghc.next_event(patience))?
+            stop::by(None, || ghc.next_event(patience * slowdown))?
         };
         match event {
             Some(Event::Line(line)) => {

@@ -60,7 +60,6 @@ pub(super) fn failure(
         summary,
         detail: outline::outline(executor) + &detail,
         label: fault.and_then(erratum).map(|name| format!("erratum {name} of the notes")),
-        ..Failure::default()
     }
 }
 
