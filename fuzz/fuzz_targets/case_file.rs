@@ -1,9 +1,7 @@
 //! Any bytes are one case of one convention, or one error.
 #![no_main]
 
-use callcheck::archive::Shelf;
-use callcheck::machine::{cmucl, ghci};
-use callcheck::program::lisp;
+use callcheck::internals::{CallCase, FormCase, FrameCase, Shelf};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut shelf = Shelf::default();
@@ -11,8 +9,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     fn count<T>((cases, errors): (Vec<T>, Vec<String>)) -> usize {
         cases.len() + errors.len()
     }
-    let machine = count(shelf.cases::<ghci::FrameCase>()) + count(shelf.cases::<cmucl::Case>());
+    let machine = count(shelf.cases::<FrameCase>()) + count(shelf.cases::<CallCase>());
     let programs = count(shelf.cases::<callcheck_model::haskell::Program>());
-    let forms = count(shelf.cases::<lisp::FormCase>());
+    let forms = count(shelf.cases::<FormCase>());
     assert_eq!(shelf.errors.len() + machine + programs + forms, 1);
 });

@@ -1,4 +1,4 @@
 //! Trees of calls in CMUCL's convention.
 #![no_main]
 
-callcheck_fuzz::differential_target!(callcheck::machine::cmucl::Calls, callcheck_fuzz::calls());
+callcheck_fuzz::differential_target!(callcheck::internals::Calls, callcheck_fuzz::calls());

@@ -1,7 +1,7 @@
 //! Any text is refused, or is a type that can be drawn and that reads back as it prints.
 #![no_main]
 
-use callcheck::machine::ghci::explain::{Setting, explain};
+use callcheck::internals::{Setting, explain};
 use callcheck_model::ghci::{Target, Transfer, Type, Version};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -1,6 +1,7 @@
 //! One frame that moves the values of a Haskell type.
 #![no_main]
 
-use callcheck::machine::ghci::{CaseKind, Frames};
+use callcheck::ghci::Frames;
+use callcheck::internals::CaseKind;
 
 callcheck_fuzz::differential_target!(Frames, callcheck_fuzz::frames(CaseKind::Signature));

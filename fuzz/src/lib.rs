@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use callcheck::Options;
-use callcheck::machine::Machine;
-use callcheck::machine::cmucl::Calls;
+use callcheck::ghci::Frames;
+use callcheck::internals::{Calls, CaseKind, Machine, Selection};
 use callcheck::machine::fuzz::Fuzzer;
-use callcheck::machine::ghci::{Frames, Shape};
-use callcheck::subject::Selection;
 use clap::Parser;
 
 /// Give these after `--`, each as one word: `cargo fuzz run frame -s none -- --object=frames.o`
@@ -35,8 +33,8 @@ impl Settings {
     }
 }
 
-/// The fuzzer for GHCi's frames, with cases of one shape.
-pub fn frames(shape: Shape) -> Fuzzer<Frames> {
+/// The fuzzer for GHCi's frames, with cases of one kind.
+pub fn frames(kind: CaseKind) -> Fuzzer<Frames> {
     start(|settings| {
         let name = settings.builtin("ghci-generic");
         let selection =
@@ -44,7 +42,7 @@ pub fn frames(shape: Shape) -> Fuzzer<Frames> {
         let frames = Frames::selected(&selection)?.pop();
         Ok(frames
             .with_context(|| format!("no built-in frames are called {name}"))?
-            .generating(shape))
+            .generating(kind))
     })
 }
 
@@ -89,8 +87,19 @@ macro_rules! differential_target {
             FUZZER.with_borrow_mut(|fuzzer| fuzzer.check(input));
         });
         libfuzzer_sys::fuzz_mutator!(|input: &mut [u8], length: usize, most: usize, seed: u32| {
-            callcheck::machine::fuzz::start_afresh(&mut input[..most], seed)
+            $crate::start_afresh(&mut input[..most], seed)
                 .unwrap_or_else(|| libfuzzer_sys::fuzzer_mutate(input, length, most))
         });
     };
+}
+
+/// One time in four, replaces `input` with random bytes and gives their number. libFuzzer changes a
+/// few bytes at a time, and so is slow to reach a case that no feature leads it to.
+pub fn start_afresh(input: &mut [u8], seed: u32) -> Option<usize> {
+    let mut random = fastrand::Rng::with_seed(seed.into());
+    (random.u8(..4) == 0).then(|| {
+        let length = input.len().min(8 << random.u8(..4));
+        random.fill(&mut input[..length]);
+        length
+    })
 }

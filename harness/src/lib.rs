@@ -5,17 +5,27 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #![forbid(unsafe_code)]
 
-pub mod archive;
-pub mod cli;
-pub mod conventions;
-pub mod engine;
+mod archive;
+mod cli;
+mod conventions;
+mod engine;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 pub mod machine;
-pub mod program;
+mod program;
 pub mod report;
-pub mod stop;
-pub mod subject;
-pub mod verdict;
+mod stop;
+mod subject;
+mod verdict;
 
-pub use engine::{Campaign, Options};
-pub use machine::ghci;
+/// GHCi's frames, at machine level.
+pub mod ghci {
+    pub use crate::machine::ghci::Frames;
+}
+
+// The `callcheck` executable is only a call to this.
+#[doc(hidden)]
+pub use cli::main;
+pub use engine::{Options, Shard};
 pub use report::Report;

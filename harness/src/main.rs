@@ -9,7 +9,7 @@ static ALLOCATOR: callcheck_native::host::allocator::ExitWhenFull =
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 fn main() -> ExitCode {
-    callcheck::cli::main()
+    callcheck::main()
 }
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]

@@ -179,8 +179,8 @@ pub trait Runner<C: Clone> {
         Ok(true)
     }
 
-    /// Adds to a new finding whatever else the subject can tell of it.
-    fn annotate(&mut self, _finding: &mut Failing<C>) -> Result<()> {
+    /// Adds to a new finding, which has these cures, whatever else the subject can tell of it.
+    fn annotate(&mut self, _finding: &mut Failing<C>, _cures: &[String]) -> Result<()> {
         Ok(())
     }
 }

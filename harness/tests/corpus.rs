@@ -6,10 +6,7 @@ mod common;
 
 use std::path::{Path, PathBuf};
 
-use callcheck::archive::Shelf;
-use callcheck::conventions::{self, Convention, Visitor};
-use callcheck::subject::Selection;
-use callcheck::verdict::Verdict;
+use callcheck::internals::{Convention, Selection, Shelf, Verdict, Visitor, visit_conventions};
 use libtest_mimic::{Arguments, Completion, Trial};
 
 struct Replay {
@@ -35,7 +32,16 @@ impl Visitor for Replay {
             }
             assert_eq!(verdict.failure(), None);
         }
-        for verdict in verdicts(Selection::Builtin(file.subject.clone()))? {
+        let on_its_subject = verdicts(Selection::Builtin(file.subject.clone()))?;
+        let is_real = ["ghc-", "sbcl-", "cmucl-2"].iter().any(|it| file.subject.starts_with(it));
+        let is_named = !file.subject.is_empty() && !is_real;
+        assert_eq!(
+            on_its_subject.len(),
+            usize::from(is_named),
+            "no built-in is called {}",
+            file.subject
+        );
+        for verdict in on_its_subject {
             match verdict {
                 Verdict::NotRun(why) => {
                     self.outcome = Completion::ignored_with(format!("not run: {why}"))
@@ -54,7 +60,7 @@ fn trial(corpus: &Path, path: PathBuf) -> Trial {
         assert_eq!(shelf.errors, [""; 0]);
         let outcome = Completion::ignored_with("read, and not run: it needs a real compiler");
         let mut replay = Replay { shelf, outcome };
-        conventions::all(&mut replay)?;
+        visit_conventions(&mut replay)?;
         Ok(replay.outcome)
     })
 }

@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use callcheck::archive::case_text;
-use callcheck::program::ghc::cases_for_type;
-use callcheck::subject::Case;
+use callcheck::internals::{Case, case_text, cases_for_type};
 use callcheck_model::choices::Choices;
 use callcheck_model::ghci::Target;
 use callcheck_model::haskell::source::{Dialect, Project};

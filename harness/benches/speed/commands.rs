@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use callcheck::archive::case_text;
-use callcheck::machine::ghci::FrameCase;
+use callcheck::internals::{FrameCase, case_text};
 use callcheck_model::ghci::{CallInfo, Frame, Step};
 
 use crate::common::Folder;

@@ -1,11 +1,11 @@
 //! The commands that drive a real compiler. The baseline starts one for each case.
 
-use callcheck::machine::ghci::compiler::Ghc;
+use callcheck::internals::Ghc;
 
 use crate::common::Folder;
 use crate::measure::{Figures, Usage};
 
-fn runtime(name: &str) -> Option<String> {
+pub fn runtime(name: &str) -> Option<String> {
     Some(format!("{}/bin/{name}", std::env::var("CALLCHECK_RUNTIMES").ok()?))
 }
 

@@ -1,9 +1,8 @@
 //! Sweep, proptest and libFuzzer on the same mutants of the generic frames, at equal CPU time.
 
 use callcheck::Options;
-use callcheck::machine::Machine;
-use callcheck::machine::ghci::Frames;
-use callcheck::machine::mutate::Mutable;
+use callcheck::ghci::Frames;
+use callcheck::internals::{Machine, Mutable};
 use callcheck_native::mutation::mutants;
 
 use crate::common::Folder;

@@ -4,10 +4,8 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
 use callcheck::Options;
-use callcheck::machine::cmucl::Calls;
-use callcheck::machine::ghci::{FrameCase, Frames};
-use callcheck::machine::{Machine, Outcome};
-use callcheck::subject::Selection;
+use callcheck::ghci::Frames;
+use callcheck::internals::{Calls, FrameCase, Machine, Outcome, Selection};
 use callcheck_model::cmucl::Stress;
 use callcheck_model::ghci::{CallInfo, Frame, Prim, Step, Type};
 use callcheck_native::host::cpu::interrupt::Method;

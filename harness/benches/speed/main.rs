@@ -9,17 +9,20 @@ mod drivers;
 mod fuzz;
 mod library;
 mod measure;
+mod status;
 
 use measure::Figures;
 
 type Group = fn(&mut Figures);
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 10] = [
     ("sweep", commands::sweep),
     ("commands", commands::others),
     ("library", library::ghci),
     ("cmucl", library::cmucl),
     ("compilers", compilers::all),
+    ("unchanged", status::unchanged),
+    ("planted", status::planted),
     ("fuzz", fuzz::throughput),
     ("coverage", fuzz::semantic_coverage),
     ("drivers", drivers::on_mutants),

@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use callcheck::report::{grouped, table};
+use callcheck::internals::{grouped, table};
 use serde_json::Value;
 use wait4::Wait4;
 

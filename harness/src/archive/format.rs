@@ -58,9 +58,9 @@ pub struct Evidence {
     pub features: Features,
     /// Each of these switches makes it pass.
     pub cures: Vec<String>,
-    /// If there are no cures, the only other features that its minimal form may have.
-    #[serde(skip_serializing_if = "Features::is_empty")]
-    pub incidental_features: Features,
+    /// If there are no cures, patterns for the only other features that its minimal form may have.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub incidental_features: Vec<String>,
     /// Patterns for symptoms that it may have in place of the recorded one. A compiler that has
     /// damaged its own data can notice that anywhere.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -78,7 +78,8 @@ impl Evidence {
         let mut extras = features.difference(&self.features);
         self.features.is_subset(features)
             && self.cures.iter().all(|it| cures.contains(it))
-            && (!self.cures.is_empty() || extras.all(|it| self.incidental_features.contains(it)))
+            && (!self.cures.is_empty()
+                || extras.all(|it| matches_any(&self.incidental_features, it)))
     }
 }
 
@@ -200,7 +201,8 @@ impl<C: Case> CaseFile<C> {
 
     /// The same file without any mark that matches `subject`.
     pub fn unmarked(mut self, subject: &str) -> Self {
-        self.expected_failure.retain(|pattern| !matches_any(std::slice::from_ref(pattern), subject));
+        self.expected_failure
+            .retain(|pattern| !matches_any(std::slice::from_ref(pattern), subject));
         self
     }
 

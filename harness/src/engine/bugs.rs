@@ -91,7 +91,8 @@ impl<C: Case> Bugs<C> {
     pub fn recognise_minimal(&self, failing: &Failing<C>) -> Option<Arc<Bug<C>>> {
         let features = failing.case.features();
         let is_it = |bug: &&Arc<Bug<C>>| {
-            bug.evidence.allows(&bug.symptom, &failing.failure.symptom) && bug.evidence.fits(&features, &[])
+            bug.evidence.allows(&bug.symptom, &failing.failure.symptom)
+                && bug.evidence.fits(&features, &[])
         };
         self.0.read().unwrap().iter().find(is_it).cloned()
     }

@@ -1,6 +1,8 @@
 //! Finds the switches that make a failing case pass. They point at the faulty part of a compiler,
 //! and so tell two bugs apart where their failures look alike.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use crate::archive::Evidence;
@@ -35,6 +37,23 @@ impl Cures {
     /// All of them, the most telling first.
     pub fn all(&self) -> Vec<String> {
         [&self.harmless[..], &self.harmful].concat()
+    }
+
+    /// From 0 to 1, how much of their cures two cases share, unless neither has any. Broad cures and
+    /// harmful ones count for less, since some of those cure almost anything.
+    pub fn likeness(&self, other: &Self) -> Option<f32> {
+        let weight = |cures: &Self, cure: &String| {
+            let in_list = |list: &[String]| {
+                Some((1.0 + list.iter().position(|it| it == cure)? as f32).powf(-0.5))
+            };
+            in_list(&cures.harmless).or(in_list(&cures.harmful).map(|it| it / 2.0)).unwrap_or(0.0)
+        };
+        let (mut shared, mut all) = (0.0, 0.0);
+        for cure in &BTreeSet::from_iter([self.all(), other.all()].concat()) {
+            let (one, other) = (weight(self, cure), weight(other, cure));
+            (shared, all) = (shared + one.min(other), all + one.max(other));
+        }
+        (all > 0.0).then(|| shared / all)
     }
 
     /// What other failures must share with the minimal `case` to be the same bug.

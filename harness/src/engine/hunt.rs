@@ -15,14 +15,15 @@ use super::campaign::Campaign;
 use super::triage::{Limits, Triage};
 use crate::stop;
 use crate::subject::{Batch, Case, Draw, Features, Runner, Subject, Tally};
+use crate::verdict::Verdict;
 
 /// A hunt ends within a tenth of its time, or within this much if that is more. It is short of the
 /// five seconds that the manual promises, to leave room for the report.
 const GRACE: Duration = Duration::from_millis(4_400);
 /// The first batch also pays for starting the subject, and gets this long in even the shortest hunt.
 const FIRST_BATCH: Duration = Duration::from_secs(30);
-/// A failure may be minimised for a quarter of the hunt, or for this long if that is more.
-const LEAST_FOR_A_FAILURE: Duration = Duration::from_secs(15);
+/// A failure may be minimised for an eighth of the hunt, or for this long if that is more.
+const LEAST_FOR_A_FAILURE: Duration = Duration::from_secs(20);
 /// A bug is avoided while explaining it has taken over one part in this many of the jobs' time.
 const SHARE_OF_A_BUG: u32 = 50;
 /// One batch in this many avoids no bug.
@@ -100,7 +101,7 @@ impl<C: Case> Hunt<'_, C> {
             } else {
                 self.closing
             }),
-            for_each: LEAST_FOR_A_FAILURE.max((self.deadline - self.started) / 4),
+            for_each: LEAST_FOR_A_FAILURE.max((self.deadline - self.started) / 8),
         };
         self.triage.record_within(runner, tally, limits)
     }
@@ -123,7 +124,7 @@ impl<C: Case> Hunt<'_, C> {
         };
         let cases = Vec::from_iter(cases.filter(is_kept).take(wanted));
         let verdicts = stop::by(Some(cut_at), || runner.screen(&cases))?;
-        let unreached = || vec![crate::verdict::Verdict::out_of_time(); cases.len()];
+        let unreached = || vec![Verdict::out_of_time(); cases.len()];
         let mut tally = Tally { avoided, ..Tally::of(&cases, verdicts.unwrap_or_else(unreached)) };
         tally.counts.extend(counted_as.map(|name| (name.into(), tally.agreed + tally.failed())));
         Ok(tally)

@@ -1,4 +1,4 @@
-//! Runs archived cases again, and holds them to their marks.
+//! Finds out which marks hold.
 //!
 //! A mark holds only while its case fails as the file records, and while its control, a nearest case
 //! that passed, still passes. Otherwise something has changed, and the case is a finding again.
@@ -11,107 +11,94 @@ use super::bugs::Bug;
 use super::campaign::Campaign;
 use super::minimise::{confirm, control_of};
 use crate::archive::{CaseFile, Stored};
-use crate::report::Finding;
-use crate::subject::{Case, Runner, Subject, Tally};
+use crate::report::{Entry, Finding};
+use crate::subject::{Case, Runner, Subject};
 use crate::verdict::{Failing, Failure, Verdict};
 
 impl Campaign {
-    /// Runs `cases` as they are. A failure is a finding unless a mark in its file holds.
-    pub fn replay<C: Case>(&self, subject: &dyn Subject<C>, cases: &[Stored<C>]) -> Result<()> {
-        let share = Vec::from_iter(self.options.shard.select(cases.iter()));
-        let bar = self.options.progress_bar(subject.name(), Some(share.len() as u64), "cases")?;
-        self.in_chunks(subject, &share, |runner, chunk| {
-            self.replay_chunk(subject, runner, chunk, 1)?;
-            bar.inc(chunk.len() as u64);
-            Ok(())
-        })
+    /// The files in the corpus that have a mark for `subject`.
+    pub(super) fn marked_in_corpus<C: Case>(&self, subject: &str) -> Vec<Stored<C>> {
+        let (marked, errors) = self.corpus.expected_on(subject);
+        self.report().add_errors(errors);
+        marked
     }
 
-    /// Replays every case of the subject's convention in the corpus.
-    pub fn replay_corpus<C: Case>(&self, subject: &dyn Subject<C>) -> Result<()> {
-        let (cases, errors) = self.corpus.cases();
-        self.report().add_errors(errors);
-        self.replay(subject, &cases)
-    }
-
-    /// The bugs whose marks in the corpus hold on `subject`.
-    pub(super) fn marked_bugs<C: Case>(&self, subject: &dyn Subject<C>) -> Result<Vec<Bug<C>>> {
-        let (marked, errors) = self.corpus.expected_on::<C>(&subject.name());
-        self.report().add_errors(errors);
-        let bugs = Mutex::new(Vec::new());
-        self.in_chunks(subject, &Vec::from_iter(&marked), |runner, chunk| {
-            let holding = self.replay_chunk(subject, runner, chunk, 0)?;
-            bugs.lock().unwrap().extend(holding);
+    /// Runs the `marked` cases. A mark that holds gives a bug, and any other a finding. The cases are
+    /// counted only if they are the run's own, and not just its preparation.
+    pub(super) fn hold_to_marks<C: Case>(
+        &self,
+        subject: &dyn Subject<C>,
+        marked: &[&Stored<C>],
+        are_counted: bool,
+    ) -> Result<Vec<Bug<C>>> {
+        let (name, bugs) = (subject.name(), Mutex::new(Vec::new()));
+        self.in_chunks(subject, marked, |runner, chunk| {
+            let files = chunk.iter().map(|stored| &stored.file);
+            let cases = files.clone().map(|it| &it.case).chain(files.flat_map(|it| &it.control));
+            let mut verdicts = runner.check(&Vec::from_iter(cases.cloned()))?;
+            let mut of_controls = verdicts.split_off(chunk.len()).into_iter();
+            for (&stored, verdict) in chunk.iter().zip(verdicts) {
+                let Stored { path, file } = stored;
+                let control = file.control.as_ref().and_then(|_| of_controls.next());
+                let verdict = match verdict {
+                    Verdict::Fails(ref failure) if file.failure.describes::<C>(failure) => verdict,
+                    unexpected => second_opinion(runner, &file.case, unexpected)?,
+                };
+                let entry = match verdict {
+                    Verdict::NotRun(reason) => {
+                        self.report().add_unrun(&name, &reason, 1);
+                        continue;
+                    }
+                    Verdict::Agrees => {
+                        self.report_archived(subject, stored, unexpected_pass(path))?
+                    }
+                    Verdict::Fails(mut failure) => {
+                        match objection(runner, file, &failure, control)? {
+                            Some(why) => {
+                                failure.add_note(&format!("Its mark does not hold: {why}."));
+                                self.report_archived(subject, stored, *failure)?
+                            }
+                            None => {
+                                let entry = self.report().add_expected(&name, &failure, path);
+                                let failing =
+                                    Failing { case: file.case.clone(), failure: *failure };
+                                bugs.lock().unwrap().push(Bug::new(
+                                    &failing,
+                                    file.evidence(),
+                                    entry,
+                                ));
+                                entry
+                            }
+                        }
+                    }
+                };
+                self.report().attribute(&name, entry, are_counted.into());
+            }
             Ok(())
         })?;
         Ok(bugs.into_inner().unwrap())
     }
 
-    /// Returns the bugs whose marks hold. Each case counts as `weight` in the report.
-    fn replay_chunk<C: Case>(
+    /// Enters a finding whose case is in a file already.
+    pub(super) fn report_archived<C: Case>(
         &self,
         subject: &dyn Subject<C>,
-        runner: &mut dyn Runner<C>,
-        chunk: &[&Stored<C>],
-        weight: u64,
-    ) -> Result<Vec<Bug<C>>> {
-        let name = subject.name();
-        let files = chunk.iter().map(|stored| &stored.file);
-        let controls =
-            files.clone().filter(|it| it.is_expected_on(&name)).flat_map(|it| &it.control);
-        let cases = Vec::from_iter(files.map(|it| &it.case).chain(controls).cloned());
-        let mut verdicts = runner.check(&cases)?;
-        let mut control_verdicts = verdicts.split_off(chunk.len()).into_iter();
-
-        let (mut tally, mut bugs) = (Tally::default(), Vec::new());
-        for (Stored { path, file }, mut verdict) in chunk.iter().zip(verdicts) {
-            let is_marked = file.is_expected_on(&name);
-            let is_as_expected = match &verdict {
-                Verdict::Agrees => !is_marked,
-                Verdict::Fails(failure) => is_marked && file.failure.describes::<C>(failure),
-                Verdict::NotRun(_) => !is_marked,
-            };
-            if !is_as_expected {
-                verdict = second_opinion(runner, &file.case, verdict)?;
-            }
-            let control = (is_marked && file.control.is_some()).then(|| control_verdicts.next());
-            let mut failure = match verdict {
-                Verdict::Fails(failure) => *failure,
-                Verdict::Agrees if is_marked => unexpected_pass(path),
-                verdict => {
-                    (0..weight).for_each(|_| tally.add(&file.case, verdict.clone()));
-                    continue;
-                }
-            };
-            if is_marked && failure.kind != UNEXPECTED_PASS {
-                match objection(runner, file, &failure, control.flatten())? {
-                    Some(why) => failure.add_note(&format!("Its mark does not hold: {why}.")),
-                    None => {
-                        let entry = self.report().add_expected(&name, &failure, path);
-                        self.report().attribute(&name, entry, weight);
-                        let failing = Failing { case: file.case.clone(), failure };
-                        bugs.push(Bug::new(&failing, file.evidence(), entry));
-                        continue;
-                    }
-                }
-            }
-            if !is_marked && file.failure.describes::<C>(&failure) {
-                failure.label = failure.label.or_else(|| file.failure.label.clone());
-            }
-            let failing = Failing { case: file.case.clone(), failure };
-            let finding = Finding::new(subject, &failing, Some(path.clone()))?;
-            let entry = self.report().add_finding(finding, None);
-            self.report().attribute(&name, entry, weight);
+        Stored { path, file }: &Stored<C>,
+        mut failure: Failure,
+    ) -> Result<Entry> {
+        if file.failure.describes::<C>(&failure) && !file.is_expected_on(&subject.name()) {
+            failure.label = failure.label.or_else(|| file.failure.label.clone());
         }
-        if weight > 0 {
-            self.report().add_tally(&name, &tally);
-        }
-        Ok(bugs)
+        let failing = Failing { case: file.case.clone(), failure };
+        let finding = Finding::new(subject, &failing, Some(path.clone()))?;
+        let mut report = self.report();
+        let parent = report.with_cause_of(&finding);
+        Ok(report.add_finding(finding, parent))
     }
 }
 
 /// The verdict on a case that did not do as expected, once it has been run alone.
-fn second_opinion<C: Case>(
+pub(super) fn second_opinion<C: Case>(
     runner: &mut dyn Runner<C>,
     case: &C,
     first: Verdict,
@@ -150,15 +137,12 @@ fn objection<C: Case>(
     })
 }
 
-const UNEXPECTED_PASS: &str = "unexpected-pass";
-
 fn unexpected_pass(path: &std::path::Path) -> Failure {
     Failure {
-        kind: UNEXPECTED_PASS.into(),
+        kind: "unexpected-pass".into(),
         cause: path.display().to_string(),
         summary: "a case that is marked as an expected failure passes".into(),
-        detail: "If the fault is fixed, remove this subject from the file's expected-failure list."
-            .into(),
+        detail: "If the fault is fixed, `callcheck expect` takes the mark off.".into(),
         ..Failure::default()
     }
 }

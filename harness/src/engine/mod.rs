@@ -8,21 +8,27 @@
 //! | File | Job |
 //! |---|---|
 //! | `campaign` | one run: its jobs, corpus and report |
-//! | `drivers`, `hunt` | the ways to make cases |
+//! | `drivers`, `hunt`, `replay` | the ways to make cases |
 //! | `triage` | what becomes of each failing case |
 //! | `bugs` | the evidence by which a failure is a known bug |
 //! | `marks`, `expect` | whether a mark still holds, and bringing marks up to date |
-//! | `minimise`, `cures` | experiments on one failing case |
+//! | `findings` | archiving, grouping and labelling new bugs |
+//! | `inquiry`, `minimise`, `cures` | experiments on one failing case |
 
 mod bugs;
 mod campaign;
 mod cures;
 mod drivers;
 mod expect;
+mod findings;
 mod hunt;
+mod inquiry;
 mod marks;
 mod minimise;
 mod options;
+mod replay;
+#[cfg(test)]
+mod tests;
 mod triage;
 
 pub use campaign::Campaign;

@@ -4,7 +4,6 @@ use std::iter::{Skip, StepBy};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -50,9 +49,6 @@ impl Options {
             }
         };
         let bar = bar.with_style(ProgressStyle::with_template(template)?).with_prefix(subject);
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
         Ok(bar.with_message(unit.to_owned()).with_finish(ProgressFinish::AndClear))
     }
 }
@@ -81,7 +77,7 @@ impl Shard {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
     /// This shard's items. Shards take turns, so that each gets some of every part.
-    pub fn select<I: Iterator>(self, items: I) -> StepBy<Skip<I>> {
+    pub(crate) fn select<I: Iterator>(self, items: I) -> StepBy<Skip<I>> {
         items.skip(self.index).step_by(self.count)
     }
 }

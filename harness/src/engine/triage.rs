@@ -8,15 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::ProgressBar;
 
-use super::bugs::{Bug, Bugs};
+use super::bugs::Bugs;
 use super::campaign::Campaign;
-use super::cures::Cures;
-use super::minimise::{confirm, control_of, minimise};
-use crate::archive::{self, CaseFile, Provisional};
-use crate::report::{Entry, Finding};
+use super::findings::Findings;
+use super::inquiry::{Conclusion, Inquiry};
+use crate::archive::{CaseFile, Provisional};
 use crate::stop;
 use crate::subject::{Case, Runner, Subject, Tally};
-use crate::verdict::{Failing, Verdict};
+use crate::verdict::Failing;
 
 /// Minimising ends this long before the triage does, so that its result can still be confirmed.
 const TIME_TO_CONFIRM: Duration = Duration::from_millis(1_200);
@@ -27,7 +26,7 @@ const LONGEST_MINIMISATION: Duration = Duration::from_secs(90);
 pub(super) struct Limits {
     /// When work on all of them must end.
     pub closing: Option<Instant>,
-    /// How long one may be minimised.
+    /// How long one may be minimised. Confirming it and finding its cures may take as long again.
     pub for_each: Duration,
 }
 
@@ -38,34 +37,7 @@ pub(super) struct Triage<'a, C> {
     subject: &'a dyn Subject<C>,
     name: String,
     bar: ProgressBar,
-    findings: Mutex<Vec<Published<C>>>,
-}
-
-/// A case that this run has archived.
-struct Published<C> {
-    inquiry: Inquiry<C>,
-    entry: Entry,
-}
-
-/// What has been learned so far about one failing case.
-struct Inquiry<C> {
-    /// The case, then ever smaller ones that failed alike.
-    path: Vec<Failing<C>>,
-    is_minimal: bool,
-    cures: Option<Cures>,
-    control: Option<C>,
-}
-
-enum Conclusion {
-    Known(Entry),
-    New,
-    NotRun(String),
-}
-
-impl<C> Inquiry<C> {
-    fn smallest(&self) -> &Failing<C> {
-        &self.path[self.path.len() - 1]
-    }
+    findings: Mutex<Findings>,
 }
 
 impl<'a, C: Case> Triage<'a, C> {
@@ -77,7 +49,8 @@ impl<'a, C: Case> Triage<'a, C> {
     ) -> Result<Self> {
         let name = subject.name();
         let bar = campaign.options.progress_bar(name.clone(), cases, "cases")?;
-        let bugs = Bugs::new(campaign.marked_bugs(subject)?);
+        let marked = campaign.marked_in_corpus(&name);
+        let bugs = Bugs::new(campaign.hold_to_marks(subject, &Vec::from_iter(&marked), false)?);
         Ok(Self { bugs, campaign, subject, name, bar, findings: Mutex::default() })
     }
 
@@ -137,124 +110,39 @@ impl<'a, C: Case> Triage<'a, C> {
     ) -> Result<()> {
         let file = CaseFile::new(self.name.clone(), &failing);
         let provisional = Provisional::store(&self.campaign.options.corpus, &file);
-        let mut inquiry =
-            Inquiry { path: vec![failing], is_minimal: false, cures: None, control: None };
-        let concluded = stop::by(limits.closing, || self.inquire(runner, &mut inquiry, limits));
-        let archived = match &concluded {
+        // Failures like one that took too long get little time, so that they cannot starve the search.
+        let unfinished = self.findings.lock().unwrap().unfinished_like(&failing.failure);
+        let allowance =
+            limits.for_each.min(LONGEST_MINIMISATION) / if unfinished > 0 { 8 } else { 1 };
+        let by = |time: Duration, reserve: Duration| {
+            let own = Instant::now() + time;
+            limits.closing.map_or(own, |closing| own.min(closing - reserve))
+        };
+        let (minimise_by, end_by) =
+            (by(allowance, TIME_TO_CONFIRM), by(2 * allowance, Duration::ZERO));
+        let mut inquiry = Inquiry::new(failing);
+        let concluded = stop::by(Some(end_by), || inquiry.pursue(runner, &self.bugs, minimise_by));
+        let mut archived = Ok(());
+        match &concluded {
             Ok(Some(Conclusion::Known(entry))) => {
-                self.campaign.report().attribute(&self.name, *entry, count);
-                Ok(())
+                self.campaign.report().attribute(&self.name, *entry, count)
             }
             Ok(Some(Conclusion::NotRun(reason))) => {
-                self.campaign.report().add_unrun(&self.name, reason, count);
-                Ok(())
+                self.campaign.report().add_unrun(&self.name, reason, count)
             }
-            Ok(Some(Conclusion::New) | None) | Err(_) => self.publish(inquiry, count),
-        };
+            Ok(Some(Conclusion::New) | None) | Err(_) => {
+                let mut findings = self.findings.lock().unwrap();
+                let (failure, known) = (inquiry.smallest().failure.clone(), self.bugs.count());
+                let published =
+                    findings.publish(self.campaign, self.subject, &self.bugs, inquiry)?;
+                if self.bugs.count() > known {
+                    self.bar.println(format!("found {}: {}", failure.kind, failure.summary));
+                }
+                self.campaign.report().attribute(&self.name, published.0, count);
+                archived = published.1;
+            }
+        }
         provisional.into_iter().for_each(Provisional::withdraw);
         concluded.and(archived)
-    }
-
-    fn inquire(
-        &self,
-        runner: &mut dyn Runner<C>,
-        inquiry: &mut Inquiry<C>,
-        limits: Limits,
-    ) -> Result<Conclusion> {
-        let started = Instant::now();
-        let own_limit = started + limits.for_each.min(LONGEST_MINIMISATION);
-        let limit = limits.closing.map_or(own_limit, |it| own_limit.min(it - TIME_TO_CONFIRM));
-        let is_known = |failing: &Failing<C>| self.bugs.recognise(failing).is_some();
-        let minimised = stop::by(Some(limit), || minimise(runner, &mut inquiry.path, is_known))?;
-        inquiry.is_minimal = minimised.is_some();
-
-        let explain = |runner: &mut dyn Runner<C>, failing: &Failing<C>| {
-            let bug = self.bugs.explain(runner, &[failing], 0)?.remove(0);
-            let bug = bug.or_else(|| minimised.and_then(|()| self.bugs.recognise_minimal(failing)));
-            bug.iter().for_each(|bug| bug.charge(started.elapsed()));
-            anyhow::Ok(bug.map(|bug| Conclusion::Known(bug.entry)))
-        };
-        if let Some(known) = explain(runner, inquiry.smallest())? {
-            return Ok(known);
-        }
-        // A case may have failed only because of its neighbours, and then a larger one has to do.
-        let failure = loop {
-            let seen = &inquiry.smallest().failure;
-            match confirm(runner, &inquiry.smallest().case)? {
-                Verdict::Fails(failure) => break *failure,
-                _ if inquiry.path.len() > 1 => inquiry.path.truncate(inquiry.path.len() / 2),
-                Verdict::NotRun(reason) => return Ok(Conclusion::NotRun(reason)),
-                Verdict::Agrees if runner.is_conclusive(seen) => {
-                    let note = "It did not repeat: the subject keeps state between cases.";
-                    inquiry.path[0].failure.add_note(note);
-                    return Ok(Conclusion::New);
-                }
-                Verdict::Agrees => {
-                    let reason = format!("failed once ({}), and passed when run alone", seen.kind);
-                    return Ok(Conclusion::NotRun(reason));
-                }
-            }
-            inquiry.is_minimal = false;
-        };
-        let has_changed = failure.symptom != inquiry.smallest().failure.symptom;
-        let case = inquiry.smallest().case.clone();
-        inquiry.path.push(Failing { case: case.clone(), failure });
-        if has_changed && let Some(known) = explain(runner, inquiry.smallest())? {
-            return Ok(known);
-        }
-        inquiry.control = control_of(runner, &case)?;
-        inquiry.cures = Some(Cures::of(runner, &case)?);
-        inquiry.path.last_mut().map(|it| runner.annotate(it)).transpose()?;
-        Ok(Conclusion::New)
-    }
-
-    /// Archives and reports the smallest case of `inquiry`. It is reported even if it cannot be
-    /// archived.
-    fn publish(&self, inquiry: Inquiry<C>, count: u64) -> Result<()> {
-        let mut findings = self.findings.lock().unwrap();
-        let mut failing = inquiry.smallest().clone();
-        // Another job may have got here first. And a failure that there was no time to look into says
-        // nothing that another with its symptom does not.
-        let twin = self.bugs.recognise(&failing).map(|bug| bug.entry).or_else(|| {
-            let is_alike = |it: &&Published<C>| {
-                it.inquiry.smallest().failure.symptom == failing.failure.symptom
-            };
-            findings
-                .iter()
-                .find(is_alike)
-                .map(|it| it.entry)
-                .filter(|_| inquiry.path.len() == 1 && !inquiry.is_minimal)
-        });
-        if let Some(entry) = twin {
-            self.campaign.report().attribute(&self.name, entry, count);
-            return Ok(());
-        }
-        let cures = inquiry.cures.clone().unwrap_or_default();
-        let evidence = cures.evidence(&failing.case);
-        let mut file = CaseFile::new(self.name.clone(), &failing);
-        (file.control, file.evidence) =
-            (inquiry.control.clone(), Some(evidence.clone()).filter(|_| !C::IS_MACHINE_LEVEL));
-        let path = archive::store(
-            &self.campaign.options.corpus,
-            &file,
-            &self.subject.reproducer(&failing.case),
-        );
-        if !inquiry.is_minimal {
-            failing.failure.add_note("It may not be minimal; `callcheck minimize` goes on.");
-        }
-        let finding = Finding::new(self.subject, &failing, path.as_ref().ok().cloned())?;
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "DBG {}",
-                serde_json::json!({"subject": self.name, "file": path.as_ref().ok(), "case": finding.case, "symptom": failing.failure.symptom, "summary": failing.failure.summary, "harmless": cures.harmless, "harmful": cures.harmful, "features": evidence.features, "min": inquiry.is_minimal, "done": inquiry.cures.is_some()})
-            );
-        }
-        self.bar.println(format!("found {}: {}", finding.kind, finding.summary));
-        let entry =
-            self.campaign.report().add_finding(Finding { cures: cures.all(), ..finding }, None);
-        self.campaign.report().attribute(&self.name, entry, count);
-        self.bugs.add(Bug::new(&failing, evidence, entry));
-        findings.push(Published { inquiry, entry });
-        path.map(drop)
     }
 }

@@ -40,7 +40,8 @@ impl<M: Machine> Fuzzer<M> {
     }
 
     /// Copies the cases in `corpus` to libFuzzer's own, the first folder on the command line.
-    pub fn seed_from(corpus: &Path) -> Result<()> {
+    #[cfg_attr(feature = "internals", visibility::make(pub))]
+    pub(crate) fn seed_from(corpus: &Path) -> Result<()> {
         let mut arguments = std::env::args_os().skip(1).map(PathBuf::from);
         let Some(seeds) = arguments.find(|path| path.is_dir()) else { return Ok(()) };
         let shelf = Shelf::of_corpus(corpus);
@@ -54,6 +55,7 @@ impl<M: Machine> Fuzzer<M> {
     }
 
     /// Hides the features of each case from libFuzzer, to measure what they add.
+    #[cfg(feature = "internals")]
     pub fn without_semantic_coverage(self) -> Self {
         Self { semantic_coverage: false, ..self }
     }
@@ -83,15 +85,4 @@ impl<M: Machine> Fuzzer<M> {
             }
         }
     }
-}
-
-/// One time in four, replaces `input` with random bytes and gives their number. libFuzzer changes a
-/// few bytes at a time, and so is slow to reach a case that no feature leads it to.
-pub fn start_afresh(input: &mut [u8], seed: u32) -> Option<usize> {
-    let mut random = fastrand::Rng::with_seed(seed.into());
-    (random.u8(..4) == 0).then(|| {
-        let length = input.len().min(8 << random.u8(..4));
-        random.fill(&mut input[..length]);
-        length
-    })
 }

@@ -202,7 +202,7 @@ const KILLED: &str = "kills its worker";
 fn killed(status: ExitStatus) -> Failure {
     let how = status.signal().map_or_else(|| status.to_string(), signal_name);
     Failure {
-        kind: if how == "SIGSYS" { "system-call" } else { "crash" }.into(),
+        kind: "crash".into(),
         symptom: KILLED.into(),
         cause: KILLED.into(),
         summary: format!("the subject took its worker process down ({how})"),

@@ -53,15 +53,6 @@ pub enum Event {
     Stalled,
 }
 
-/// All that a child printed, and how it ended.
-#[derive(Debug)]
-pub struct Output {
-    /// Standard output and error, interleaved.
-    pub text: String,
-    /// `None` if it stalled or printed without end, and was killed.
-    pub status: Option<ExitStatus>,
-}
-
 impl Child {
     /// Starts `command`.
     pub fn spawn(mut command: Command) -> Result<Self> {
@@ -90,19 +81,18 @@ impl Child {
         Ok(Self { process, input: Some(input), lines })
     }
 
-    /// Runs `command` with no input to its end. `patience` applies to each line.
-    pub fn run(command: Command, patience: Duration) -> Result<Output> {
+    /// Runs `command` with no input to its end, and gives all that it printed. `patience` applies to each line.
+    pub fn run(command: Command, patience: Duration) -> Result<String> {
         let mut child = Self::spawn(command)?;
         child.input = None;
         let mut text = String::new();
         while text.len() < LONGEST_OUTPUT {
             match child.next_event(patience)? {
                 Event::Line(line) => text.extend([&line, "\n"]),
-                Event::Ended(status) => return Ok(Output { text, status: Some(status) }),
-                Event::Stalled => break,
+                Event::Ended(_) | Event::Stalled => break,
             }
         }
-        Ok(Output { text, status: None })
+        Ok(text)
     }
 
     /// Queues `text` for the child's input. If the child has died, the next event says so.

@@ -3,9 +3,9 @@
 mod finding;
 mod junit;
 mod outcome;
-mod text;
+pub(crate) mod text;
 
 pub use finding::{Finding, Sighting};
 pub use outcome::{Accounting, ExpectedFailure, NotRun, Report, Status, SubjectReport};
 pub(crate) use outcome::{Entry, find_or_add};
-pub use text::{grouped, table};
+pub(crate) use text::{grouped, table};

@@ -210,21 +210,37 @@ impl Report {
         Entry::Expected(self.expected_failures.len() - 1)
     }
 
-    /// Lists `finding` by itself, or as a further sighting of an earlier one: of `parent`, or else of
-    /// one with its cause. Two subjects share a finding only if they fail alike.
-    pub(crate) fn add_finding(&mut self, finding: Finding, parent: Option<Entry>) -> Entry {
-        let is_parent = |(at, it): (usize, &Finding)| {
-            parent == Some(Entry::Finding(at))
-                || (it.convention, &it.cause) == (finding.convention, &finding.cause)
-                    && (it.subject == finding.subject || it.symptom == finding.symptom)
+    /// An earlier finding on the same subject with the cause of `finding`.
+    pub(crate) fn with_cause_of(&self, finding: &Finding) -> Option<Entry> {
+        let is_it = |it: &Finding| (&it.subject, &it.cause) == (&finding.subject, &finding.cause);
+        self.findings.iter().position(is_it).map(Entry::Finding)
+    }
+
+    /// Lists `finding` by itself, or as a further sighting: of `parent`, or else of a finding on another
+    /// subject that fails in just the same way. Of one subject's variants, the shortest is shown.
+    pub(crate) fn add_finding(&mut self, mut finding: Finding, parent: Option<Entry>) -> Entry {
+        let is_parent = |(at, it): (usize, &Finding)| match parent {
+            Some(parent) => parent == Entry::Finding(at),
+            None => {
+                it.subject != finding.subject
+                    && (it.convention, &it.cause, &it.symptom)
+                        == (finding.convention, &finding.cause, &finding.symptom)
+            }
         };
         let Some(at) = self.findings.iter().enumerate().position(is_parent) else {
             self.findings.push(Finding { seconds: self.elapsed(), ..finding });
             return Entry::Finding(self.findings.len() - 1);
         };
-        let first = &mut self.findings[at];
-        first.label = first.label.take().or(finding.label);
-        first.also.push(Sighting { subject: finding.subject, file: finding.file });
+        let shown = &mut self.findings[at];
+        if shown.subject == finding.subject
+            && (finding.case.len(), &finding.case) < (shown.case.len(), &shown.case)
+        {
+            std::mem::swap(shown, &mut finding);
+            (shown.seconds, shown.cases, shown.also) =
+                (finding.seconds, finding.cases, finding.also);
+        }
+        shown.label = shown.label.take().or(finding.label);
+        shown.also.push(Sighting { subject: finding.subject, file: finding.file });
         Entry::Finding(at)
     }
 

@@ -78,7 +78,10 @@ fn an_expected_failure_is_quiet_until_it_passes_and_hides_no_other() {
     let report = folder.on_subject(&["sweep"]).expect_status(0).json();
     assert_eq!(report["expected_failures"].as_array().unwrap().len(), 1);
     for (fault, kind) in [
-        ("cmp rbx, 0x7f; jne 1f; not rbx; jmp 2f; 1: std; 2:", "flags-changed"),
+        (
+            "cmp rbx, 0x7f; jne 1f; not rbx; jmp 2f; 1: cmp rbx, -1; jne 2f; std; 2:",
+            "flags-changed",
+        ),
         ("", "unexpected-pass"),
     ] {
         folder.assemble("subject.o", &returning(fault));

@@ -4,10 +4,9 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use callcheck::Options;
+use callcheck::ghci::Frames;
+use callcheck::internals::{CaseKind, FrameCase, Machine, Outcome, Selection};
 use callcheck::machine::fuzz::Fuzzer;
-use callcheck::machine::ghci::{CaseKind, FrameCase, Frames};
-use callcheck::machine::{Machine, Outcome};
-use callcheck::subject::Selection;
 
 use crate::common::Folder;
 use crate::common::subjects::unlike_ghc_with;

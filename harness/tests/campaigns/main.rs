@@ -4,4 +4,5 @@
 mod common;
 mod corpus;
 mod drivers;
+mod marks;
 mod reports;

@@ -1,6 +1,8 @@
 //! What users' shells and CI systems are given.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 use crate::common::Folder;
@@ -34,6 +36,30 @@ fn junit_has_the_finding_and_what_was_not_run_as_text() {
         assert!(xml.contains(part), "{part} is not in {xml}");
     }
     assert!(!xml.contains("<a>"), "{xml}");
+}
+
+#[test]
+fn a_finding_is_status_1_whatever_else_goes_wrong() {
+    swept(&["--require-all"]);
+    let (_, run) = swept(&["--junit", "/dev/full"]);
+    assert!(run.stderr.contains("cannot write the JUnit report"), "{}", run.stderr);
+    let folder = Folder::with_subject(&returning("inc rbx"));
+    let arguments =
+        [&b"sweep"[..], b"--object=subject.o", b"--json", b"--corpus", b"not-\xff-utf-8"];
+    let run = folder.callcheck(&arguments.map(OsStr::from_bytes)).expect_status(1);
+    assert!(run.findings("file")[0].starts_with("not-\u{fffd}-utf-8/"));
+}
+
+#[test]
+fn junit_holds_no_character_that_xml_forbids() {
+    let (folder, name) = (Folder::new(), "a\u{ffff}\u{fffe}\u{1}.o");
+    folder.assemble(name, &returning("inc rbx"));
+    folder.callcheck(&["sweep", "--object", name, "--junit", "junit.xml"]).expect_status(1);
+    let xml = fs::read_to_string(folder.join("junit.xml")).unwrap();
+    assert!(
+        xml.contains("failures=\"1\"") && !xml.contains(['\u{ffff}', '\u{fffe}', '\u{1}']),
+        "{xml}"
+    );
 }
 
 #[test]

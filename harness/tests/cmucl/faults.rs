@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use callcheck::machine::Machine;
-use callcheck::machine::cmucl::{Calls, builtin_names, default_names};
+use callcheck::internals::{Calls, Machine, builtin_names, default_names};
 use libtest_mimic::Trial;
 
 use crate::common::{Folder, repository};
@@ -112,7 +111,7 @@ fn its_counterexample_is_minimal_and_fails_as_recorded(calls: Calls) {
     let file = repository().join(format!("corpus/cmucl-calls/{}.toml", &name["cmucl-".len()..]));
     let stored: toml::Table = std::fs::read_to_string(&file).unwrap().parse().unwrap();
     assert_eq!(stored["expected-failure"], toml::Value::from(vec![name.as_str()]));
-    let case: callcheck::machine::cmucl::Case = stored["case"].clone().try_into().unwrap();
+    let case: callcheck::internals::CallCase = stored["case"].clone().try_into().unwrap();
     let mut executor = calls.executor().unwrap();
     let failure = calls.check(&mut executor, &case).failure().unwrap();
     assert_eq!(failure.kind, kind, "{name}");

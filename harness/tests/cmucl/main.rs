@@ -10,10 +10,8 @@ mod trial;
 
 use std::ops::ControlFlow;
 
-use callcheck::machine::cmucl::{Calls, default_names};
-use callcheck::machine::{Isolated, Machine};
-use callcheck::verdict::Verdict;
-use callcheck::{Campaign, Options};
+use callcheck::Options;
+use callcheck::internals::{Calls, Campaign, Isolated, Machine, Verdict, default_names};
 use libtest_mimic::Arguments;
 use trial::{on_each, plain};
 

@@ -2,9 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use callcheck::machine::cmucl::Calls;
-use callcheck::machine::mutate::Mutable;
-use callcheck::machine::{Machine, Outcome};
+use callcheck::internals::{Calls, Machine, Mutable, Outcome};
 use callcheck_native::host::worker::{Reply, Worker};
 use callcheck_native::mutation::mutants;
 use libtest_mimic::Trial;

@@ -3,10 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use callcheck::machine::Machine;
-use callcheck::machine::cmucl::Calls;
-use callcheck::machine::mutate::Mutable;
-use callcheck::verdict::Failure;
+use callcheck::internals::{Calls, Failure, Machine, Mutable};
 use libtest_mimic::Trial;
 
 use crate::trial::plain;

@@ -1,7 +1,6 @@
 //! Signals delivered by displaced stepping, against the trap flag.
 
-use callcheck::machine::Machine;
-use callcheck::machine::cmucl::{Calls, default_names};
+use callcheck::internals::{Calls, Machine, default_names};
 use callcheck_model::choices::Choices;
 use callcheck_model::cmucl::{Arguments, Call, Case, End, Function, Step, Stress};
 use callcheck_native::host::cpu::interrupt::Method;

@@ -1,6 +1,6 @@
 //! Makes tests of functions. A test whose subject cannot run on this host never passes.
 
-use callcheck::machine::cmucl::Calls;
+use callcheck::internals::Calls;
 use libtest_mimic::{Completion, Failed, Trial};
 
 /// A test that needs no particular subject.

@@ -1,6 +1,7 @@
 //! Runs the `callcheck` binary as a user would.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod planted;
 pub mod subjects;
 
 use std::ffi::OsStr;
@@ -18,7 +19,8 @@ pub fn repository() -> PathBuf {
 /// The `.toml` files in and below `folder`.
 pub fn case_files(folder: &Path) -> Vec<PathBuf> {
     let all = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
-    all.map(|entry| entry.unwrap().into_path())
+    // A running hunt removes files of its own.
+    all.filter_map(|entry| Some(entry.ok()?.into_path()))
         .filter(|it| it.extension() == Some("toml".as_ref()))
         .collect()
 }
@@ -37,6 +39,21 @@ pub struct Run {
 impl Folder {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
+    }
+
+    /// A folder with the `corpus` of the commit that released format 1, if git has that commit.
+    pub fn with_first_corpus() -> Option<Self> {
+        let folder = Self::new();
+        let mut git = Command::new("git");
+        git.current_dir(repository())
+            .args(["archive", "e20cbf7", "corpus", "-o"])
+            .arg(folder.join("old.tar"));
+        if !git.output().is_ok_and(|it| it.status.success()) {
+            assert!(std::env::var_os("CALLCHECK_RUNTIMES").is_none(), "git has no commit e20cbf7");
+            return None;
+        }
+        folder.tool("tar", &["-xf", "old.tar"]);
+        Some(folder)
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -77,7 +94,7 @@ impl Run {
 
     #[track_caller]
     pub fn expect_status(self, status: i32) -> Self {
-        assert_eq!(self.status, status, "{}\n{}", self.stdout, self.stderr);
+        assert_eq!(self.status, status, "{:.4000}\n{}", self.stdout, self.stderr);
         self
     }
 }

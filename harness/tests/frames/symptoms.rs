@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use callcheck::ghci::Frames;
-use callcheck::machine::{Machine, Outcome};
+use callcheck::internals::{Machine, Outcome};
 
 use crate::common::Folder;
 use crate::common::subjects::{receiving, returning, unlike_ghc_with};

@@ -1,15 +1,10 @@
 //! Programs on real GHCs, and on GHCs that a wrapper script has broken.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use callcheck::archive::{Shelf, reproducer_of};
-use callcheck::conventions::Convention;
-use callcheck::machine::ghci::compiler::Ghc;
-use callcheck::subject::{Case, Selection};
-use callcheck::verdict::Verdict;
+use callcheck::internals::{Case, Convention, Ghc, Selection, Shelf, Verdict, reproducer_of};
 use callcheck_model::haskell::{Loader, Mode, Program, frame_probes};
 use libtest_mimic::{Completion, Trial};
 
@@ -133,14 +128,7 @@ struct Broken(Folder);
 impl Broken {
     fn new(ghc: &str, script: &str) -> Self {
         let folder = Folder::new();
-        let text = format!(
-            "#!/bin/sh\n\
-             PANIC() {{ printf \"panic! (the 'impossible' happened)\\nGHC version 9:\\n%s\\n\" \"$*\"; exit 1; }}\n\
-             {{ {}; }} 2>/dev/null\nexec '{ghc}' \"$@\"\n",
-            script.replace("CORRUPT", CORRUPT)
-        );
-        fs::write(folder.join("ghc"), text).unwrap();
-        fs::set_permissions(folder.join("ghc"), fs::Permissions::from_mode(0o755)).unwrap();
+        folder.ghc_with(ghc, &script.replace("CORRUPT", CORRUPT));
         Self(folder)
     }
 
@@ -150,7 +138,7 @@ impl Broken {
     }
 
     fn callcheck(&self, arguments: &[&str]) -> Run {
-        self.0.callcheck(&[arguments, &["--ghc", "./ghc", "--jobs", "1", "--json"]].concat())
+        self.0.callcheck(&[arguments, &["--ghc", "./broken-ghc", "--jobs", "1", "--json"]].concat())
     }
 }
 
@@ -185,6 +173,10 @@ fn reproducer_passes(folder: &Path, ghc: &str) -> bool {
     let output = Command::new("sh").arg(folder.join("run.sh")).arg(ghc).output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(!errors.contains("error: [GHC-"), "{} does not compile: {errors}", folder.display());
+    // Only the program itself says what was loaded, and only GHC panics. A broken script does neither.
+    let has_run = String::from_utf8_lossy(&output.stdout).contains(" is ");
+    let has_panicked = ["panic!", "GHC.ByteCode.Linker"].iter().any(|it| errors.contains(it));
+    assert!(has_run || has_panicked, "{} does not run: {errors}", folder.display());
     output.stdout == fs::read(folder.join("callcheck.stdout")).unwrap()
 }
 
@@ -269,7 +261,7 @@ fn a_fault_is_minimised(ghc: &str) -> Completion {
     assert_eq!(run.findings("case"), ["[case]\ntype = \"Word8#\"\n"]);
     assert!(run.findings("summary")[0].ends_with("native code is wrong too"), "{}", run.stdout);
     let reproducer = broken.0.join(&run.findings("reproducer")[0]);
-    assert!(!reproducer_passes(&reproducer, broken.0.join("ghc").to_str().unwrap()));
+    assert!(!reproducer_passes(&reproducer, broken.0.join("broken-ghc").to_str().unwrap()));
     assert!(reproducer_passes(&reproducer, ghc));
     Completion::Completed
 }

@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use callcheck::machine::cmucl::LiftedLisp;
-use callcheck::{Campaign, Options};
+use callcheck::Options;
+use callcheck::internals::{Campaign, LiftedLisp};
 use libtest_mimic::{Completion, Trial};
 
 use crate::common::{Folder, Run, repository};

@@ -1,11 +1,10 @@
 //! Forms on real Lisps, and on Lisps that a wrapper script has broken.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use callcheck::program::lisp::compiler::{Compiler, Dialect};
+use callcheck::internals::{Compiler, Dialect};
 use libtest_mimic::{Completion, Trial};
 
 use crate::common::{Folder, Run, repository};
@@ -22,10 +21,6 @@ const SABOTAGE: &str = r#"
 (defmacro faulty-prog1 (first &rest rest)
   (declare (ignorable first rest))
   FAULT)
-(defun wrap (name wrapper)
-  (let ((original (fdefinition name)))
-    (ext-package:without-package-locks
-      (setf (fdefinition name) (lambda (&rest arguments) (apply wrapper original arguments))))))
 (wrap 'compile
       (lambda (compile name &optional (lambda nil given))
         (if given
@@ -83,7 +78,7 @@ pub fn trials() -> Vec<Trial> {
             trials.push(on_runtime(&format!("{name}_is_found"), lisp, test));
         }
     }
-    trials.push(on_runtime("a_failure_that_needs_the_driver_is_not_run", LISPS[1], unrepeatable));
+    trials.push(on_runtime("a_failure_that_needs_the_server_is_not_run", LISPS[1], unrepeatable));
     trials.push(on_runtime("a_common_fault_is_one_finding", LISPS[1], common_fault));
     trials
 }
@@ -154,7 +149,7 @@ fn unrepeatable(lisp: &str) -> Completion {
     let run = folder.callcheck(&["check", "--json", "--shard", "1/128", "--lisp", &broken, FORM]);
     let report = run.expect_status(2).json();
     assert_eq!(report["findings"].as_array().unwrap().len(), 0);
-    assert!(report["not_run"].to_string().contains("not again in a fresh Lisp"));
+    assert!(report["not_run"].to_string().contains("passed when run alone"));
     Completion::Completed
 }
 
@@ -166,7 +161,7 @@ fn common_fault(lisp: &str) -> Completion {
     let causes = run.findings("cause");
     let planted = causes.iter().filter(|cause| cause.contains("multiple-value-prog1"));
     assert_eq!(planted.count(), 1, "{causes:?}");
-    assert!(run.json()["subjects"][0]["counts"]["failing cases"].as_u64() > Some(1));
+    assert!(run.json()["accounting"]["found"].as_u64() > Some(1));
     Completion::Completed
 }
 
@@ -177,22 +172,13 @@ fn check(folder: &Folder, lisp: &str) -> Run {
 
 /// Writes a script that starts `lisp` with `fault` planted, and gives its path.
 fn sabotage(folder: &Folder, lisp: &str, fault: &str) -> String {
-    let (load, package) = match identify(lisp).dialect() {
-        Dialect::Cmucl => ("-load", "ext"),
-        Dialect::Sbcl => ("--load", "sb-ext"),
-    };
-    let (source, script) = (folder.join("fault.lisp"), folder.join("broken-lisp"));
-    std::fs::write(&source, SABOTAGE.replace("FAULT", fault).replace("ext-package", package))
-        .unwrap();
-    let text = format!("#!/bin/sh\nexec '{lisp}' \"$@\" {load} '{}'\n", source.display());
-    std::fs::write(&script, text).unwrap();
-    std::fs::set_permissions(&script, std::fs::Permissions::from_mode(0o755)).unwrap();
-    script.to_str().unwrap().to_owned()
+    folder.lisp_with(lisp, &SABOTAGE.replace("FAULT", fault))
 }
 
 /// Whether a Lisp, without callcheck, gets the reproducer of a case file right.
 fn passes_alone(lisp: &str, case_file: impl AsRef<Path>) -> bool {
-    let reproducer = callcheck::archive::reproducer_of(case_file.as_ref()).join("reproducer.lisp");
+    let reproducer =
+        callcheck::internals::reproducer_of(case_file.as_ref()).join("reproducer.lisp");
     let options: &[&str] = match identify(lisp).dialect() {
         Dialect::Cmucl => &["-noinit", "-quiet", "-batch"],
         Dialect::Sbcl => {

@@ -10,6 +10,7 @@ mod frames;
 mod haskell;
 mod lifted;
 mod lisp;
+mod status;
 
 use std::path::PathBuf;
 
@@ -39,7 +40,13 @@ fn main() {
     let mut arguments = Arguments::from_args();
     // Each test uses every core, and hunts are given wall-clock time.
     arguments.test_threads.get_or_insert(1);
-    let trials =
-        [frames::trials(), lifted::trials(), haskell::trials(), lisp::trials(), docs::trials()];
+    let trials = [
+        frames::trials(),
+        lifted::trials(),
+        haskell::trials(),
+        lisp::trials(),
+        status::trials(),
+        docs::trials(),
+    ];
     libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit();
 }

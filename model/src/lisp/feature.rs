@@ -58,7 +58,10 @@ impl Form {
         let is_wide =
             |part: &Datum| part.operation().is_some_and(|it| it.1.len() > MOST_NARROW_OPERANDS);
         let named = code(self.datum()).filter_map(Datum::symbol).filter_map(name);
-        named.chain(self.matchings.iter().copied()).chain(code(self.datum()).any(is_wide).then_some("many values")).collect()
+        named
+            .chain(self.matchings.iter().copied())
+            .chain(code(self.datum()).any(is_wide).then_some("many values"))
+            .collect()
     }
 }
 

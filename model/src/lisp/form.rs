@@ -12,9 +12,6 @@ use super::vocabulary::vocabulary;
 use super::{mismatch, parse, read};
 use crate::text::serde_as_text;
 
-const ANY_TRUE_VALUE: &str = "the outcome depends on which true value a predicate or a supplied-p \
-    variable gives, and the standard allows any: test it with `if` or `not`";
-
 /// An outer lambda applied to its arguments. Its serde form is its text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Form {
@@ -45,13 +42,12 @@ impl Form {
             let problem = "cannot be an argument of the case: use a constant, #'name or a lambda";
             return Err(malformed(argument, problem));
         }
-        let Evaluation { outcome, assumed_t, matchings } = eval::evaluate(&tree.call)?;
+        let Evaluation { outcome, why_unspecified, matchings } = eval::evaluate(&tree.call)?;
         let refusable = |mismatch| {
             format!("a compiler may refuse the form: in a call that is never reached, {mismatch}")
         };
-        let why_unspecified = mismatch::find(&tree)
-            .map(refusable)
-            .or_else(|| assumed_t.then(|| ANY_TRUE_VALUE.to_owned()));
+        let why_unspecified =
+            mismatch::find(&tree).map(refusable).or_else(|| why_unspecified.map(String::from));
         let oddities = tree.oddities;
         Ok(Self { datum, outcome, why_unspecified, oddities, matchings })
     }

@@ -130,6 +130,13 @@ fn why_unspecified(body: &str) -> Option<String> {
 }
 
 #[test]
+fn multiple_value_call_may_refuse_what_is_no_function_before_its_arguments() {
+    let call = |function| format!("(block a (multiple-value-call {function} (return-from a)))");
+    assert!(why_unspecified(&call("(list)")).is_some_and(|it| it.contains("no function")));
+    assert_eq!(why_unspecified(&call("#'list")), None);
+}
+
+#[test]
 fn no_outcome_depends_on_which_value_is_true() {
     let truths = "(evenp 2), (< 1 2), (eq :a :a), (eql 1 1), (consp '(1)), (symbolp nil), \
         ((lambda (&optional (a 0 p)) p) 1), ((lambda (&key (a 0 p)) p) :a 1)";

@@ -85,6 +85,7 @@ impl Calls {
     }
 
     /// Delivers signals by `method` and not by the fastest way.
+    #[cfg(feature = "internals")]
     pub fn stepping_by(self, method: Method) -> Self {
         Self { method, ..self }
     }

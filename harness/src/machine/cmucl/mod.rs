@@ -19,7 +19,6 @@ pub use callcheck_model::cmucl::Case;
 use crate::subject::{self, Selection};
 pub use builtin::{builtin_names, default_names};
 pub use calls::Calls;
-pub use executor::Executor;
 pub use lift::LiftedLisp;
 
 impl subject::Case for Case {

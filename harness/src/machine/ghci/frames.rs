@@ -55,7 +55,8 @@ impl Frames {
     }
 
     /// As [`from_object`](Self::from_object), given the file's contents.
-    pub fn from_elf(name: &str, file: &[u8]) -> Result<Self> {
+    #[cfg_attr(feature = "internals", visibility::make(pub))]
+    pub(crate) fn from_elf(name: &str, file: &[u8]) -> Result<Self> {
         let generic = Routine::GENERIC.symbol();
         let roots =
             Vec::from_iter(Routine::all(Version::Ghc9).map(Routine::symbol).chain([generic]));
@@ -115,6 +116,7 @@ impl Frames {
     }
 
     /// Limits random cases to one kind.
+    #[cfg(feature = "internals")]
     pub fn generating(self, kind: CaseKind) -> Self {
         Self { kind: Some(kind), ..self }
     }

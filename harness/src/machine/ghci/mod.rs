@@ -4,7 +4,6 @@
 
 mod blame;
 mod builtin;
-pub mod compiler;
 mod describe;
 mod diagnosis;
 mod executor;
@@ -18,11 +17,11 @@ mod picture;
 mod plan;
 
 use anyhow::{Context, Result};
-pub use callcheck_model::ghci::{Case as FrameCase, CaseKind};
+pub use callcheck_model::ghci::Case as FrameCase;
 
+use crate::program::ghc::compiler::Ghc;
 use crate::subject::{Case, Selection};
 pub use builtin::builtin_names;
-use compiler::Ghc;
 pub use frames::Frames;
 
 impl Case for FrameCase {
@@ -40,7 +39,8 @@ impl Case for FrameCase {
 
 impl Frames {
     /// The frames that `selection` stands for; none if it is for another convention.
-    pub fn selected(selection: &Selection) -> Result<Vec<Self>> {
+    #[cfg_attr(feature = "internals", visibility::make(pub))]
+    pub(crate) fn selected(selection: &Selection) -> Result<Vec<Self>> {
         match selection {
             Selection::Default => builtin::correct(),
             Selection::Builtin(name) => Ok(Vec::from_iter(builtin::named(name)?)),

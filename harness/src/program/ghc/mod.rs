@@ -4,6 +4,7 @@
 //! running its reproducer, so what is archived is exactly what was seen to fail.
 
 mod case;
+pub mod compiler;
 mod judge;
 mod outcome;
 mod reproducer;

@@ -50,7 +50,9 @@ impl<'a> ProgramRunner<'a> {
                 Some(outcome) => {
                     judge(program, outcome, self.toolchain.dialect.target, self.toolchain.version())
                 }
-                None => Judgement::NotRun("its batch ran out of time".into()),
+                None => Judgement::NotRun(
+                    "its batch was given up, after hangs or at the deadline".into(),
+                ),
             },
             Err(reason) => Judgement::NotRun((*reason).to_owned()),
         };
@@ -131,14 +133,15 @@ impl Runner<Program> for ProgramRunner<'_> {
     }
 
     /// Says what native code alone does, and what GHC's lints make of the program.
-    fn annotate(&mut self, Failing { case, failure }: &mut Failing<Program>) -> Result<()> {
-        let native = Vec::from_iter(switches::apply(OBJECT_CODE, case).map(|(program, _)| program));
-        match self.judge_together(&native, Conditions::default())?.pop() {
-            Some(Judgement::Agrees) => {
-                failure.detail += "\nAs native code alone, the program is right."
-            }
-            Some(Judgement::Fails(_)) => failure.summary += "; native code is wrong too",
-            _ => {}
+    fn annotate(&mut self, finding: &mut Failing<Program>, cures: &[String]) -> Result<()> {
+        let Failing { case, failure } = finding;
+        if cures.iter().any(|it| it == OBJECT_CODE) {
+            failure.detail += "\nAs native code alone, the program is right.";
+        } else if let Some((native, _)) = switches::apply(OBJECT_CODE, case)
+            && let [Judgement::Fails(_)] =
+                self.judge_together(&[native], Conditions::default())?[..]
+        {
+            failure.summary += "; native code is wrong too";
         }
         let linted = Program { mode: Mode { option: LINTS, ..case.mode }, ..case.clone() };
         if let Ok(linted) = self.toolchain.dialect.adapt(&linted)

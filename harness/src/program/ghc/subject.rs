@@ -9,10 +9,10 @@ use callcheck_model::ghci::Target;
 use callcheck_model::haskell::source::Dialect;
 use callcheck_model::haskell::{Mix, Program, frame_probes, plain_signatures};
 
+use super::compiler::Ghc;
 use super::reproducer;
 use super::runner::ProgramRunner;
 use super::toolchain::Toolchain;
-use crate::machine::ghci::compiler::Ghc;
 use crate::program::child::Child;
 use crate::subject::{Draw, Runner, Selection, Subject};
 use crate::verdict::ReproducerFile;
@@ -45,7 +45,7 @@ impl GhcSubject {
         }
         let mut command = ghc.command();
         command.arg("--show-options");
-        let options = Child::run(command, PATIENCE)?.text;
+        let options = Child::run(command, PATIENCE)?;
         let dialect = Dialect::new(&options, ghc.info("GHC Dynamic") == Some("YES"), Target::HOST);
         Ok(Self(Toolchain { ghc, dialect }))
     }

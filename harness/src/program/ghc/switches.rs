@@ -1,6 +1,6 @@
 //! GHC's switches: its own options, and leaving one feature out of the program.
 
-use callcheck_model::haskell::{Features, Mode, Program, Side};
+use callcheck_model::haskell::{Feature, Features, Mode, Program, Side};
 
 /// Each turns off one part of `-O`, in the order in which the parts run.
 const OPTIMISATIONS: [&str; 14] = [
@@ -19,8 +19,12 @@ const OPTIMISATIONS: [&str; 14] = [
     "-fomit-interface-pragmas",
     "-fignore-interface-pragmas",
 ];
-/// Larger stack chunks, and a nursery that seldom fills.
-const RUNTIME_OPTIONS: [&str; 2] = ["-kc256k", "-A256m"];
+/// Larger stack chunks and a larger nursery. Each costs a run of GHC to itself, and so is tried only on
+/// a program with one of these features.
+const RUNTIME_OPTIONS: [(&str, &[Feature]); 2] = [
+    ("-kc256k", &[Feature::ChunkBoundary, Feature::DeepStackUse, Feature::Recursion]),
+    ("-A256m", &[Feature::Collection]),
+];
 const RUNTIME: &str = "+RTS ";
 pub(super) const OBJECT_CODE: &str = "object code for bytecode";
 const WITHOUT: &str = "without ";
@@ -29,7 +33,7 @@ const WITHOUT: &str = "without ";
 pub(super) fn bearing_on(program: &Program) -> Vec<String> {
     let features = Features::of(program);
     let switches = (OPTIMISATIONS.into_iter().map(String::from))
-        .chain(RUNTIME_OPTIONS.map(|option| format!("{RUNTIME}{option}")))
+        .chain(RUNTIME_OPTIONS.map(|(option, _)| format!("{RUNTIME}{option}")))
         .chain(features.iter().map(|feature| format!("{WITHOUT}{feature}")))
         .chain([OBJECT_CODE.into()]);
     switches.filter(|switch| apply(switch, program).is_some()).collect()
@@ -39,10 +43,9 @@ pub(super) fn bearing_on(program: &Program) -> Vec<String> {
 pub(super) fn apply(switch: &str, program: &Program) -> Option<(Program, Option<&'static str>)> {
     let Mode { optimised, native_optimised, .. } = program.mode;
     let switched = if let Some(option) = switch.strip_prefix(RUNTIME) {
-        return Some((
-            program.clone(),
-            Some(RUNTIME_OPTIONS.into_iter().find(|it| *it == option)?),
-        ));
+        let (option, features) = RUNTIME_OPTIONS.into_iter().find(|it| it.0 == option)?;
+        let is_relevant = Features::of(program).iter().any(|it| features.contains(&it));
+        return is_relevant.then(|| (program.clone(), Some(option)));
     } else if let Some(name) = switch.strip_prefix(WITHOUT) {
         program.without(Features::of(program).iter().find(|it| it.to_string() == name)?)?
     } else if switch == OBJECT_CODE && program.has_bytecode() {

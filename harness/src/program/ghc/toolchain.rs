@@ -9,8 +9,8 @@ use callcheck_model::haskell::source::{Dialect, Project};
 use callcheck_model::haskell::{Program, Side};
 use tempfile::TempDir;
 
+use super::compiler::Ghc;
 use super::outcome::{STALLED, Transcript, is_proof};
-use crate::machine::ghci::compiler::Ghc;
 use crate::program::child::{Child, Event};
 use crate::program::scratch::{scratch_folder, write_file};
 use crate::stop;
@@ -105,7 +105,8 @@ impl Toolchain {
             // A GHC that crashes leaves its temporary files behind.
             command.args(arguments).current_dir(folder).env("TMPDIR", folder).env_remove("GHCRTS");
             let slowdown = self.dialect.target.slowdown.unwrap_or(1);
- transcript = listen(Child::spawn(command)?, slowdown, batch.and_then(|it| it.most_hangs))?;
+            transcript =
+                listen(Child::spawn(command)?, slowdown, batch.and_then(|it| it.most_hangs))?;
             if !transcript.succeeded() {
                 break;
             }

@@ -78,19 +78,9 @@ impl Compiler {
         )
     }
 
-    /// The absolute path of the program.
-    pub fn program(&self) -> &Path {
-        &self.program
-    }
-
     /// Which Lisp it is.
     pub fn dialect(&self) -> Dialect {
         self.dialect
-    }
-
-    /// The release without the packager's additions, such as `2.2.9` or `21d`.
-    pub fn version(&self) -> &str {
-        &self.version
     }
 
     /// The subject's name, such as `sbcl-2.2.9` or `cmucl-21d`.

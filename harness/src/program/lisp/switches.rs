@@ -95,7 +95,8 @@ impl<'a> Switchboard<'a> {
 
     /// The replies to one request about `case`.
     fn ask(&mut self, case: &FormCase, operation: &str) -> Result<Vec<String>> {
-        let mut server = self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
+        let mut server =
+            self.server.take().map_or_else(|| self.compiled.start_with_switches(), Ok)?;
         let milliseconds = Effort::SWITCHED.time_for(case).as_millis();
         server.send(format!("({operation} {milliseconds} {})\n", Effort::SWITCHED.arguments(case)));
         let mut replies = Vec::new();
@@ -103,7 +104,10 @@ impl<'a> Switchboard<'a> {
             match server.next_reply(PATIENCE)? {
                 Ok(reply) if reply == "done" => break,
                 Ok(reply) => replies.push(reply),
-                Err(how) => bail!("{} failed while it tried switches: {how:?}", self.compiled.compiler.name()),
+                Err(how) => bail!(
+                    "{} failed while it tried switches: {how:?}",
+                    self.compiled.compiler.name()
+                ),
             }
         }
         self.server = Some(server);

@@ -16,10 +16,16 @@ impl<'a> Evaluator<'a> {
         env: Environment,
     ) -> Flow<'a> {
         let function = self.primary(function, env)?;
+        // `multiple-value-call` obtains its function first, so a Lisp may refuse anything else at once,
+        // though an argument would have left before the call (the standard's entry for the operator).
+        let is_function =
+            matches!(function, Value::Closure(_)) || builtin_named_by(function).is_some();
+        self.awaited_no_function |= all_values && !is_function;
         let mut arguments = Vec::with_capacity(forms.len());
         for form in forms {
             let mut values = self.values(form, env)?;
-            if !all_values {
+            if !all_values && values.len() != 1 {
+                self.matchings.insert("an argument with no or several values");
                 values.resize(1, Value::Nil);
             }
             arguments.append(&mut values);
@@ -50,11 +56,8 @@ impl<'a> Evaluator<'a> {
         designator: Value<'a>,
         arguments: &mut Values<'a>,
     ) -> Result<Option<Values<'a>>> {
-        let builtin = match designator {
-            Value::Builtin(name) | Value::Symbol(name) => Builtin::named(name),
-            _ => None,
-        };
-        let builtin = builtin.ok_or_else(|| self.heap.is_not(designator, "a modelled function"))?;
+        let builtin = builtin_named_by(designator)
+            .ok_or_else(|| self.heap.is_not(designator, "a modelled function"))?;
         if !builtin.arity.contains(&arguments.len()) {
             return Err(wrong_count(&format!("`{}`", builtin.name), arguments));
         }
@@ -115,6 +118,8 @@ impl<'a> Evaluator<'a> {
         argument: Option<Value<'a>>,
         env: &mut Environment,
     ) -> Flow<'a, ()> {
+        let is_computed = !matches!(parameter.default, Expr::Constant(_));
+        self.matchings.extend(is_computed.then_some("a computed default"));
         let value = match argument {
             Some(value) => value,
             None => {
@@ -148,6 +153,13 @@ impl<'a> Evaluator<'a> {
             Some(&name) => Err(self.heap.is_not(name, "a keyword that the function accepts")),
             None => Ok(()),
         }
+    }
+}
+
+fn builtin_named_by(designator: Value) -> Option<&'static Builtin> {
+    match designator {
+        Value::Builtin(name) | Value::Symbol(name) => Builtin::named(name),
+        _ => None,
     }
 }
 

@@ -22,12 +22,16 @@ pub struct Outcome {
     pub notes: String,
 }
 
+const ANY_TRUE_VALUE: &str = "the outcome depends on which true value a predicate or a supplied-p \
+    variable gives, and the standard allows any: test it with `if` or `not`";
+const NO_FUNCTION: &str = "`multiple-value-call` gets no function, which a Lisp may refuse before it \
+    evaluates the arguments";
+
 /// What evaluating a form has shown.
 pub(super) struct Evaluation {
     pub outcome: Outcome,
-    /// Whether the outcome holds only for a Lisp whose predicates and supplied-p variables give `t`
-    /// for true.
-    pub assumed_t: bool,
+    /// Why a Lisp may give another outcome, if it may.
+    pub why_unspecified: Option<&'static str>,
     pub matchings: BTreeSet<&'static str>,
 }
 
@@ -38,8 +42,10 @@ pub(super) fn evaluate<'a>(call: &'a Expr<'a>) -> Result<Evaluation> {
         Ok(values) => {
             let notes = std::mem::take(&mut evaluator.heap.notes);
             let (values, notes) = (evaluator.heap.show(&values)?, evaluator.heap.show(&notes)?);
-            let (assumed_t, matchings) = (evaluator.heap.assumed_t.get(), evaluator.matchings);
-            Ok(Evaluation { outcome: Outcome { values, notes }, assumed_t, matchings })
+            let why_unspecified = (evaluator.heap.assumed_t.get().then_some(ANY_TRUE_VALUE))
+                .or(evaluator.awaited_no_function.then_some(NO_FUNCTION));
+            let (outcome, matchings) = (Outcome { values, notes }, evaluator.matchings);
+            Ok(Evaluation { outcome, why_unspecified, matchings })
         }
         Err(Unwind::Refused(error)) => Err(*error),
         Err(Unwind::Exit { .. }) => unreachable!("a transfer starts only towards a live exit"),

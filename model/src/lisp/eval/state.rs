@@ -18,6 +18,8 @@ pub(super) struct Evaluator<'a> {
     /// Innermost last.
     pub exits: Vec<ExitPoint<'a>>,
     pub depth: usize,
+    /// Whether `multiple-value-call` has begun its arguments with something that it cannot call.
+    pub awaited_no_function: bool,
     /// The ways of matching arguments to parameters that calls have used.
     pub matchings: BTreeSet<&'static str>,
 }

@@ -30,7 +30,7 @@ impl Ghc {
         let located = child::locate(program)?;
         let mut command = Command::new(&located);
         command.arg("--info");
-        let printed = Child::run(command, PATIENCE)?.text;
+        let printed = Child::run(command, PATIENCE)?;
         let info: HashMap<_, _> = printed.lines().filter_map(field).collect();
         let text = info.get("Project version").with_context(|| {
             let first = printed.lines().next().map(|line| format!(", and starts `{line:.200}`"));
