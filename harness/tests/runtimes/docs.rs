@@ -1,6 +1,7 @@
 //! Runs the shell commands of each page of the manual, in order, in a folder of their own.
 //! Those that start with `cargo` would build the project again, so `.ci/run` runs them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -8,7 +9,7 @@ use std::process::Command;
 
 use libtest_mimic::{Completion, Trial};
 
-use crate::common::{Folder, repository};
+use crate::common::{Folder, case_files, repository};
 use crate::on_runtime;
 
 /// A finding is no error in a manual about findings.
@@ -20,6 +21,10 @@ pub fn trials() -> Vec<Trial> {
         library_page_is_current();
         Ok(())
     })];
+    trials.push(Trial::test("docs::each_known_bug_has_a_heading", || {
+        each_known_bug_has_a_heading();
+        Ok(())
+    }));
     for page in pages.chain([repository().join("README.md")]) {
         let (name, text) = (page.file_name().unwrap().display().to_string(), read(&page));
         let lines = blocks(&text, "sh").flat_map(str::lines).filter(|it| !it.starts_with("cargo "));
@@ -57,6 +62,17 @@ fn run(script: &str, ghc: &Path) -> Completion {
     let output = shell.env("CALLCHECK", env!("CARGO_BIN_EXE_callcheck")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Completion::Completed
+}
+
+fn each_known_bug_has_a_heading() {
+    let page = read(&repository().join("docs/bugs.md"));
+    let headings = page.lines().filter_map(|line| Some(line.strip_prefix("### ")?.to_owned()));
+    let files = ["haskell-program", "lisp-form"].map(|it| case_files(&repository().join("corpus").join(it)));
+    let names = files.iter().flatten().map(|file| {
+        let label = read(file).parse::<toml::Table>().unwrap()["failure"]["label"].clone();
+        label.as_str().unwrap().split(' ').next().unwrap().to_owned()
+    });
+    assert_eq!(BTreeSet::from_iter(names), BTreeSet::from_iter(headings));
 }
 
 fn library_page_is_current() {
