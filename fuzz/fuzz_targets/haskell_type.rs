@@ -1,7 +1,7 @@
 //! Any text is refused, or is a type that can be drawn and that reads back as it prints.
 #![no_main]
 
-use callcheck::internals::{Setting, explain};
+use callcheck::internals::{ExplainOptions, explain};
 use callcheck_model::ghci::{Target, Transfer, Type, Version};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(parsed.to_string().parse(), Ok(parsed));
     }
     let target = &Target::ALL[text.len() % Target::ALL.len()];
-    let setting = Setting { target, version: Version::Ghc10, transfer: Transfer::Return };
-    let shown = explain(text, setting).map_or_else(|why| why.to_string(), |it| it.to_string());
+    let options = ExplainOptions { target, version: Version::Ghc10, transfer: Transfer::Return };
+    let shown = explain(text, options).map_or_else(|why| why.to_string(), |it| it.to_string());
     assert!(!shown.is_empty());
 });

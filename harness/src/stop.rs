@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-/// `timeout` signals its command and then the whole process group, so one request can come twice.
+/// Requests this close together count as one, since `timeout` signals its command and then the
+/// whole process group.
 const ECHO: Duration = Duration::from_secs(2);
 
 static REQUESTED: OnceLock<Instant> = OnceLock::new();
@@ -47,10 +48,10 @@ pub fn check() -> Result<()> {
 pub fn by<T>(deadline: Option<Instant>, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
     let enclosing = DEADLINE.get();
     DEADLINE.set(enclosing.into_iter().chain(deadline).min());
-    let outcome = check().and_then(|()| work());
+    let result = check().and_then(|()| work());
     DEADLINE.set(enclosing);
-    match outcome {
+    match result {
         Err(error) if error.is::<OutOfTime>() => Ok(None),
-        outcome => outcome.map(Some),
+        result => result.map(Some),
     }
 }

@@ -1,4 +1,7 @@
 //! The two ends of every check: a convention's cases, and the subjects that they run on.
+//!
+//! A *sweep* runs every case of a finite space, and a *hunt* runs random cases for a given time.
+//! Both are cut into *batches*, which threads called *jobs* take in turn.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -34,7 +37,7 @@ pub trait Case: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync +
         None
     }
 
-    /// What it uses, if it is a program.
+    /// The parts of its language that the case uses. Machine-level cases have none.
     fn features(&self) -> Features {
         Features::new()
     }
@@ -83,7 +86,7 @@ pub fn as_argument(path: &Path) -> String {
 
 /// Something that claims to follow a convention.
 pub trait Subject<C>: Sync {
-    /// The name in reports, case files and marks, such as `sbcl-2.2.9`. It holds no folder, so that
+    /// The name in reports and case files, such as `sbcl-2.2.9`. It holds no folder, so that
     /// corpora can move between machines.
     fn name(&self) -> String;
 
@@ -132,7 +135,8 @@ pub trait Runner<C: Clone> {
     /// a neighbour's doing until [`confirm`](Self::confirm) repeats it.
     fn check(&mut self, cases: &[C]) -> Result<Vec<Verdict>>;
 
-    /// As `check`, for a hunt, which would rather try another case than try one harder.
+    /// As `check`, for the first run of a hunt's cases. It may spend less on each, since another
+    /// case is more likely to find a bug than a longer look at this one.
     fn screen(&mut self, cases: &[C]) -> Result<Vec<Verdict>> {
         self.check(cases)
     }
@@ -179,13 +183,13 @@ pub trait Runner<C: Clone> {
         Ok(true)
     }
 
-    /// Adds to a new finding, which has these cures, whatever else the subject can tell of it.
+    /// Adds to the text of a new finding whatever else the subject can tell, given its cures.
     fn annotate(&mut self, _finding: &mut Failing<C>, _cures: &[String]) -> Result<()> {
         Ok(())
     }
 }
 
-/// One share of a sweep or a hunt.
+/// The part of a sweep or a hunt that a job takes at one time.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Batch {
     /// The batch with this index in the subject's [`SweepPlan`].
@@ -250,7 +254,7 @@ impl<C: Clone> Tally<C> {
 /// The finite space of a sweep.
 #[derive(Clone, Debug, Default)]
 pub struct SweepPlan {
-    /// The shares into which it is cut.
+    /// The batches into which it is cut.
     pub batches: Vec<SweepBatch>,
     /// What they cover, a sentence each.
     pub covers: Vec<String>,
@@ -258,7 +262,7 @@ pub struct SweepPlan {
     pub not_run: Vec<String>,
 }
 
-/// One share of a sweep. A few milliseconds of work is a good size.
+/// One batch of a sweep. A few milliseconds of work is a good size.
 #[derive(Clone, Debug)]
 pub struct SweepBatch {
     /// The part of the subject that it exercises. A part that keeps dying is given up alone.

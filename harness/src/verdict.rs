@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The outcome of one case on one subject.
+/// Whether one subject did what the model requires of one case.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
     /// The subject did what the model requires.
@@ -39,10 +39,10 @@ impl From<Failure> for Verdict {
 pub struct Failure {
     /// The rule broken or the way of dying, in kebab case: `wrong-value`, `crash`, `hang`.
     pub kind: String,
-    /// How it fails, less what varies from case to case. The minimiser keeps the symptom, and a mark
-    /// covers no failure with another.
+    /// How it fails, less what varies from case to case, such as the function in which a compiler
+    /// panics. The minimiser keeps the symptom, and known bugs are first matched by it.
     pub symptom: String,
-    /// The heading under which it is reported: findings with equal causes are listed as one.
+    /// The heading under which it is reported: findings with equal causes may be listed as one.
     pub cause: String,
     /// One line.
     pub summary: String,

@@ -6,18 +6,18 @@ mod common;
 
 use std::path::{Path, PathBuf};
 
-use callcheck::internals::{Convention, Selection, Shelf, Verdict, Visitor, visit_conventions};
+use callcheck::internals::{CaseFiles, Convention, Selection, Verdict, Visitor, visit_conventions};
 use libtest_mimic::{Arguments, Completion, Trial};
 
 struct Replay {
-    shelf: Shelf,
+    files: CaseFiles,
     /// Why it could not be run, until it has been.
     outcome: Completion,
 }
 
 impl Visitor for Replay {
     fn visit<C: Convention>(&mut self) -> anyhow::Result<()> {
-        let (stored, errors) = self.shelf.cases::<C>();
+        let (stored, errors) = self.files.cases::<C>();
         assert_eq!(errors, [""; 0]);
         let Some(file) = stored.first().map(|it| &it.file) else { return Ok(()) };
         let verdicts = |selection| -> anyhow::Result<Vec<Verdict>> {
@@ -56,10 +56,10 @@ impl Visitor for Replay {
 fn trial(corpus: &Path, path: PathBuf) -> Trial {
     let name = path.strip_prefix(corpus).unwrap().display().to_string();
     Trial::ignorable_test(name, move || {
-        let shelf = Shelf::read(&[path]);
-        assert_eq!(shelf.errors, [""; 0]);
+        let files = CaseFiles::read(&[path]);
+        assert_eq!(files.errors, [""; 0]);
         let outcome = Completion::ignored_with("read, and not run: it needs a real compiler");
-        let mut replay = Replay { shelf, outcome };
+        let mut replay = Replay { files, outcome };
         visit_conventions(&mut replay)?;
         Ok(replay.outcome)
     })

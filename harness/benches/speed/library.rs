@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use callcheck::Options;
 use callcheck::ghci::Frames;
-use callcheck::internals::{Calls, FrameCase, Machine, Outcome, Selection};
+use callcheck::internals::{BareVerdict, Calls, FrameCase, Machine, Selection};
 use callcheck_model::cmucl::Stress;
 use callcheck_model::ghci::{CallInfo, Frame, Prim, Step, Type};
 use callcheck_native::host::cpu::interrupt::Method;
@@ -41,7 +41,7 @@ pub fn sequence(steps: usize) -> FrameCase {
 /// The seconds that each of `cases` takes.
 fn each<M: Machine>(machine: &M, cases: &[M::Case]) -> f64 {
     let mut executor = machine.executor().unwrap();
-    let mut run = |case| assert_eq!(machine.run(&mut executor, case), Outcome::Agrees);
+    let mut run = |case| assert_eq!(machine.run(&mut executor, case), BareVerdict::Agrees);
     seconds(|| cases.iter().for_each(&mut run)) / cases.len() as f64
 }
 

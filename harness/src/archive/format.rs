@@ -35,7 +35,7 @@ pub struct CaseFile<C> {
     pub evidence: Option<Evidence>,
     /// The decoded case.
     pub case: C,
-    /// A nearest case that passed.
+    /// The *control*: a slightly simpler case that passed.
     pub control: Option<C>,
 }
 
@@ -54,9 +54,9 @@ pub struct Recorded {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Evidence {
-    /// It has all of these.
+    /// The other program has all of these.
     pub features: Features,
-    /// Each of these switches makes it pass.
+    /// Each of these switches makes the other program pass.
     pub cures: Vec<String>,
     /// If there are no cures, patterns for the only other features that its minimal form may have.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -73,7 +73,8 @@ impl Evidence {
         own == seen || matches_any(&self.other_symptoms, seen)
     }
 
-    /// Whether a minimal case with these features and cures is the bug, given that its symptom is.
+    /// Whether a minimal case with these features and cures is the bug. The caller checks the
+    /// symptom, with [`allows`](Self::allows).
     pub fn fits(&self, features: &Features, cures: &[String]) -> bool {
         let mut extras = features.difference(&self.features);
         self.features.is_subset(features)
@@ -206,7 +207,7 @@ impl<C: Case> CaseFile<C> {
         self
     }
 
-    /// The file's name, without its ending. A user's marks and comments do not change it.
+    /// The file's name, without its extension. A user's marks and comments do not change it.
     pub(super) fn stem(&self) -> Result<String> {
         let digest = Sha256::digest(format!("{}\n{}", self.subject, case_text(&self.case)?));
         let kind = self.failure.kind.replace(|c: char| !c.is_ascii_alphanumeric(), "-");

@@ -5,5 +5,5 @@ mod read;
 mod write;
 
 pub use format::{CaseFile, Evidence, case_text};
-pub use read::{Shelf, Stored};
+pub use read::{CaseFiles, Stored};
 pub use write::{Provisional, reproducer_of, rewrite, store};

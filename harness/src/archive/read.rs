@@ -14,7 +14,7 @@ const LARGEST_FILE: u64 = 8 << 20;
 
 /// Case files that have been read, and not yet decoded by their conventions.
 #[derive(Default)]
-pub struct Shelf {
+pub struct CaseFiles {
     files: Vec<Undecoded>,
     /// One message, with file and line, for each file that could not be read.
     pub errors: Vec<String>,
@@ -35,10 +35,10 @@ pub struct Stored<C> {
     pub file: CaseFile<C>,
 }
 
-impl Shelf {
+impl CaseFiles {
     /// Reads files, and the `.toml` files in and below folders.
     pub fn read(paths: &[PathBuf]) -> Self {
-        let mut shelf = Self::default();
+        let mut files = Self::default();
         for entry in
             paths.iter().flat_map(|path| WalkDir::new(path).follow_links(true).sort_by_file_name())
         {
@@ -46,21 +46,21 @@ impl Shelf {
                 Ok(entry) if entry.file_type().is_dir() => {}
                 Ok(entry) if entry.depth() > 0 && !is_case_file(entry.path()) => {}
                 Ok(entry) => match read_bytes(entry.path()) {
-                    Ok(bytes) => shelf.add(entry.into_path(), &bytes),
+                    Ok(bytes) => files.add(entry.into_path(), &bytes),
                     // Another campaign has replaced a provisional file since it was listed.
                     Err(_) if entry.depth() > 0 && !entry.path().exists() => {}
-                    Err(error) => shelf.errors.push(format!("{}: {error}", entry.path().display())),
+                    Err(error) => files.errors.push(format!("{}: {error}", entry.path().display())),
                 },
                 Err(error) if error.depth() > 0 && error.path().is_some_and(is_draft) => {}
                 Err(error) => {
                     let path = error.path().unwrap_or(Path::new("")).display();
                     let cause =
                         error.io_error().map_or("a loop of links".into(), ToString::to_string);
-                    shelf.errors.push(format!("{path}: {cause}"));
+                    files.errors.push(format!("{path}: {cause}"));
                 }
             }
         }
-        shelf
+        files
     }
 
     /// Reads a corpus, which need not exist yet.
@@ -71,9 +71,9 @@ impl Shelf {
     /// The bugs that ship in the binary.
     pub fn of_known_bugs() -> Self {
         const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/known_bugs.rs"));
-        let mut shelf = Self::default();
-        FILES.iter().for_each(|(path, text)| shelf.add(path.into(), text.as_bytes()));
-        shelf
+        let mut files = Self::default();
+        FILES.iter().for_each(|(path, text)| files.add(path.into(), text.as_bytes()));
+        files
     }
 
     /// Adds one file, given its contents.
@@ -110,10 +110,11 @@ impl Shelf {
 }
 
 fn is_case_file(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) && !is_draft(path)
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+        && !is_draft(path)
 }
 
-/// Hidden files are writes in progress, or editors' and file managers' own.
+/// A hidden file is a write in progress, or belongs to an editor or a file manager.
 fn is_draft(path: &Path) -> bool {
     path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
 }

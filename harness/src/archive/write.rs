@@ -72,10 +72,10 @@ impl Provisional {
     }
 }
 
-fn path_for<C: Case>(corpus: &Path, file: &CaseFile<C>, ending: &str) -> Result<PathBuf> {
+fn path_for<C: Case>(corpus: &Path, file: &CaseFile<C>, extension: &str) -> Result<PathBuf> {
     let folder = corpus.join(C::CONVENTION);
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    Ok(folder.join(format!("{}.{ending}", file.stem()?)))
+    Ok(folder.join(format!("{}.{extension}", file.stem()?)))
 }
 
 fn write_file<C: Case>(path: &Path, file: &CaseFile<C>) -> Result<()> {

@@ -11,7 +11,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::conventions;
 use crate::engine::{Options, Shard};
-use crate::machine::ghci::explain::Setting;
+use crate::machine::ghci::explain::ExplainOptions;
 use crate::subject::Selection;
 
 const MOST_JOBS: usize = 1024;
@@ -136,9 +136,9 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub fn setting(&self) -> Setting {
+    pub fn options(&self) -> ExplainOptions {
         let target = Target::ALL.iter().find(|it| it.name.eq_ignore_ascii_case(&self.target));
-        Setting {
+        ExplainOptions {
             target: target.expect("clap has checked the name"),
             version: if self.ghc10 { Version::Ghc10 } else { Version::Ghc9 },
             transfer: if self.primcall { Transfer::Primcall } else { Transfer::Return },

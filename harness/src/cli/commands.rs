@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::archive::Shelf;
+use crate::archive::CaseFiles;
 use crate::conventions::{self, Convention, Visitor};
 use crate::engine::{Campaign, Options};
 use crate::machine::mutate::Score;
@@ -83,19 +83,19 @@ pub fn replay(campaign: &Campaign, selections: &[Selection], paths: &[PathBuf]) 
     conventions::all(&mut Archived::new(
         campaign,
         selections,
-        Shelf::read(paths),
+        CaseFiles::read(paths),
         Treatment::Replay,
     ))
 }
 
 pub fn expect(campaign: &Campaign, selections: &[Selection], paths: &[PathBuf]) -> Result<()> {
-    struct Expect<'a>(&'a Campaign, &'a [Selection], [Shelf; 2]);
+    struct Expect<'a>(&'a Campaign, &'a [Selection], [CaseFiles; 2]);
     impl Visitor for Expect<'_> {
         fn visit<C: Convention>(&mut self) -> Result<()> {
             let mut others = Vec::new();
-            for shelf in &self.2 {
-                let (cases, errors) = shelf.cases::<C>();
-                self.0.report().add_errors(shelf.errors.iter().cloned().chain(errors));
+            for files in &self.2 {
+                let (cases, errors) = files.cases::<C>();
+                self.0.report().add_errors(files.errors.iter().cloned().chain(errors));
                 others.extend(cases);
             }
             subjects::<C>(self.1)?.iter().try_for_each(|it| self.0.expect(it.as_ref(), &others))
@@ -104,7 +104,7 @@ pub fn expect(campaign: &Campaign, selections: &[Selection], paths: &[PathBuf]) 
     conventions::all(&mut Expect(
         campaign,
         selections,
-        [Shelf::read(paths), Shelf::of_known_bugs()],
+        [CaseFiles::read(paths), CaseFiles::of_known_bugs()],
     ))
 }
 
@@ -117,11 +117,11 @@ pub fn minimise(campaign: &Campaign, selections: &[Selection], path: &Path) -> R
         "{} is too large for a case or an artifact",
         path.display()
     );
-    let shelf = Shelf::read(&[path.to_owned()]);
-    if shelf.errors.is_empty()
-        || path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))
+    let files = CaseFiles::read(&[path.to_owned()]);
+    if files.errors.is_empty()
+        || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
     {
-        conventions::all(&mut Archived::new(campaign, selections, shelf, Treatment::Minimise))?;
+        conventions::all(&mut Archived::new(campaign, selections, files, Treatment::Minimise))?;
     } else {
         let bytes = std::fs::read(path).with_context(about_path)?;
         conventions::machine_level(&mut Artifact { campaign, selections, bytes })?;
@@ -143,7 +143,7 @@ enum Treatment {
 struct Archived<'a> {
     campaign: &'a Campaign,
     selections: &'a [Selection],
-    shelf: Shelf,
+    files: CaseFiles,
     treatment: Treatment,
 }
 
@@ -151,17 +151,17 @@ impl<'a> Archived<'a> {
     fn new(
         campaign: &'a Campaign,
         selections: &'a [Selection],
-        shelf: Shelf,
+        files: CaseFiles,
         treatment: Treatment,
     ) -> Self {
-        campaign.report().add_errors(shelf.errors.clone());
-        Self { campaign, selections, shelf, treatment }
+        campaign.report().add_errors(files.errors.clone());
+        Self { campaign, selections, files, treatment }
     }
 }
 
 impl Visitor for Archived<'_> {
     fn visit<C: Convention>(&mut self) -> Result<()> {
-        let (stored, errors) = self.shelf.cases::<C>();
+        let (stored, errors) = self.files.cases::<C>();
         self.campaign.report().add_errors(errors);
         if stored.is_empty() {
             return Ok(());

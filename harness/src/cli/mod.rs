@@ -38,7 +38,7 @@ fn execute(command: Command, json: bool) -> Result<Status> {
             campaign(&run, json, |it, on| commands::check(it, on, &case))
         }
         Command::Explain(asked) => {
-            print(&explain(&asked.text, asked.setting())?, json).map(|()| Status::Agreed)
+            print(&explain(&asked.text, asked.options())?, json).map(|()| Status::Agreed)
         }
         Command::Replay { paths, run } => {
             campaign(&run, json, |it, on| commands::replay(it, on, &paths))

@@ -1,12 +1,13 @@
 //! The bugs that are known on one subject, and the evidence by which a failure is one of them.
 //!
-//! A failure must have the bug's symptom. That alone only makes it look like the bug, so one of these
-//! must hold too:
+//! A failure must have the bug's symptom or, under rules 3 and 4, another that the bug's [`Evidence`]
+//! allows. That alone only makes it look like the bug, so one of these must hold too:
 //!
 //! 1. The subject is machine code, where a symptom names the instruction at fault.
 //! 2. The case is the bug's own, or minimises to it.
 //! 3. The case has the features that the bug needs, and each of the bug's cures cures it too.
-//! 4. The bug has no cures to go by, and the case minimises to one with exactly the bug's features.
+//! 4. The bug has no cures to go by, and the case minimises to one with the bug's features,
+//!    and no others but those that the evidence lists as incidental.
 
 use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::archive::Evidence;
-use crate::report::Entry;
+use crate::report::BugId;
 use crate::subject::{Case, Features, Runner};
 use crate::verdict::Failing;
 
@@ -24,7 +25,7 @@ pub(super) struct Bug<C> {
     symptom: String,
     evidence: Evidence,
     /// Where the report counts the cases that it explains.
-    pub entry: Entry,
+    pub id: BugId,
     /// Whether the cures work on this subject. A file may record those of another.
     cures_hold: OnceLock<bool>,
     /// How long explaining its failures has taken.
@@ -32,11 +33,12 @@ pub(super) struct Bug<C> {
 }
 
 impl<C: Case> Bug<C> {
-    pub fn new(failing: &Failing<C>, evidence: Evidence, entry: Entry) -> Self {
+    pub fn new(failing: &Failing<C>, evidence: Evidence, id: BugId) -> Self {
         let (case, symptom) = (failing.case.clone(), failing.failure.symptom.clone());
-        Self { case, symptom, evidence, entry, cures_hold: OnceLock::new(), cost: Mutex::default() }
+        Self { case, symptom, evidence, id, cures_hold: OnceLock::new(), cost: Mutex::default() }
     }
 
+    /// Adds `time` to what the bug has cost, by which a hunt decides to avoid it.
     pub fn charge(&self, time: Duration) {
         *self.cost.lock().unwrap() += time;
     }
@@ -55,7 +57,7 @@ impl<C: Case> Bug<C> {
     }
 }
 
-/// What all the jobs know.
+/// The known bugs of one subject, in the order in which any job learned of them.
 pub(super) struct Bugs<C>(RwLock<Vec<Arc<Bug<C>>>>);
 
 impl<C: Case> Bugs<C> {
@@ -71,7 +73,7 @@ impl<C: Case> Bugs<C> {
         self.0.read().unwrap().len()
     }
 
-    /// The features that each bug needs whose failures have taken `time` or more to explain.
+    /// For each bug whose failures have taken `time` or more to explain, the features that it needs.
     pub fn needs_of_those_costing(&self, time: Duration) -> Vec<Features> {
         let bugs = self.0.read().unwrap();
         let costly = bugs.iter().filter(|bug| *bug.cost.lock().unwrap() >= time);
@@ -97,7 +99,8 @@ impl<C: Case> Bugs<C> {
         self.0.read().unwrap().iter().find(is_it).cloned()
     }
 
-    /// The bug that each of `failures` is, by rules 1 to 3. The first `skipped` bugs have been tried.
+    /// The bug that each of `failures` is, by rules 1 to 3. Rule 3 leaves out the first `skipped`
+    /// bugs, which the caller has tried already.
     pub fn explain(
         &self,
         runner: &mut dyn Runner<C>,
@@ -110,7 +113,8 @@ impl<C: Case> Bugs<C> {
             let features = failing.case.features();
             Vec::from_iter(bugs.iter().filter(|bug| bug.may_explain(failing, &features)))
         }));
-        // The suspect that has been right most often is tried first, and so lies last.
+        // Cost grows with each failure that a bug explains, so the costliest is the likeliest.
+        // It is sorted last, to be popped first.
         suspects.iter_mut().for_each(|it| it.sort_by_cached_key(|bug| *bug.cost.lock().unwrap()));
         loop {
             let open = (0..failures.len()).filter(|&at| found[at].is_none());

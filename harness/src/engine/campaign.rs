@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::{Result, ensure};
 
 use super::options::Options;
-use crate::archive::Shelf;
+use crate::archive::CaseFiles;
 use crate::report::Report;
 use crate::stop;
 use crate::subject::{Case, Runner, Subject};
@@ -14,7 +14,7 @@ use crate::subject::{Case, Runner, Subject};
 /// One run of callcheck, over any number of subjects.
 pub struct Campaign {
     pub(super) options: Options,
-    pub(super) corpus: Shelf,
+    pub(super) corpus: CaseFiles,
     pool: rayon::ThreadPool,
     report: Mutex<Report>,
 }
@@ -23,9 +23,9 @@ impl Campaign {
     /// Does `work` and reports on it. An error is part of the report, so it hides no finding.
     pub fn run(options: Options, work: impl FnOnce(&Self) -> Result<()>) -> Report {
         let mut report = Self::new(options).map_or_else(Report::of_error, |campaign| {
-            let outcome = work(&campaign);
+            let result = work(&campaign);
             let mut report = campaign.report.into_inner().unwrap();
-            report.add_errors(stop::check().and(outcome).err().map(|error| format!("{error:#}")));
+            report.add_errors(stop::check().and(result).err().map(|error| format!("{error:#}")));
             report
         });
         report.finish();
@@ -40,7 +40,7 @@ impl Campaign {
             folder.display()
         );
         let pool = options.pool()?;
-        let corpus = Shelf::of_corpus(folder);
+        let corpus = CaseFiles::of_corpus(folder);
         let mut report = Report::default();
         report.add_errors(corpus.errors.clone());
         Ok(Self { options, pool, corpus, report: Mutex::new(report) })
@@ -51,7 +51,8 @@ impl Campaign {
         self.report.lock().unwrap()
     }
 
-    /// Shares `items` among the jobs, as many at a time as a runner likes.
+    /// Deals `items` out to the jobs, in chunks of the size that a runner asks for. Chunks of a long
+    /// list are larger, so that cheap cases do not pay for a call each.
     pub(super) fn in_chunks<C: Case, T: Sync>(
         &self,
         subject: &dyn Subject<C>,
@@ -85,10 +86,10 @@ impl Campaign {
         let job = || {
             let mut runner = subject.start()?;
             while !failed.load(Ordering::Relaxed)
-                && let Some(share) = next(runner.as_ref())
+                && let Some(item) = next(runner.as_ref())
             {
                 stop::check()?;
-                work(runner.as_mut(), share)?;
+                work(runner.as_mut(), item)?;
             }
             Ok(())
         };

@@ -39,7 +39,7 @@ impl Cures {
         [&self.harmless[..], &self.harmful].concat()
     }
 
-    /// From 0 to 1, how much of their cures two cases share, unless neither has any. Broad cures and
+    /// From 0 to 1, how far the cures of two cases overlap, unless neither has any. Broad cures and
     /// harmful ones count for less, since some of those cure almost anything.
     pub fn likeness(&self, other: &Self) -> Option<f32> {
         let weight = |cures: &Self, cure: &String| {

@@ -63,7 +63,7 @@ impl Campaign {
         self.in_chunks(subject, &cases, |runner, chunk| triage.check(runner, chunk))
     }
 
-    /// Takes in a failure that a fuzzer has seen.
+    /// Hands the triage a failure that a fuzzer has seen.
     pub fn investigate<C: Case>(&self, subject: &dyn Subject<C>, seen: Failing<C>) -> Result<()> {
         let tally = Tally { failures: vec![(seen, 1)], ..Tally::default() };
         Triage::new(self, subject, None)?.record(subject.start()?.as_mut(), tally)

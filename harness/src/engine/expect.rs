@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::campaign::Campaign;
 use super::cures::Cures;
 use super::minimise::{confirm, control_of};
-use crate::archive::{self, CaseFile, Evidence, Shelf, Stored, case_text};
+use crate::archive::{self, CaseFile, CaseFiles, Evidence, Stored, case_text};
 use crate::subject::{Case, Runner, Subject, Tally};
 use crate::verdict::{Failing, Verdict};
 
@@ -16,10 +16,11 @@ impl Campaign {
     /// are those of the corpus, then any of `others`, which are copied there if they fail.
     pub fn expect<C: Case>(&self, subject: &dyn Subject<C>, others: &[Stored<C>]) -> Result<()> {
         // Read afresh, since the turn of an earlier subject may have changed the files.
-        let (own, errors) = Shelf::of_corpus(&self.options.corpus).cases::<C>();
+        let (own, errors) = CaseFiles::of_corpus(&self.options.corpus).cases::<C>();
         self.report().add_errors(errors);
         let name = subject.name();
-        // Of several files with one case, the one for this subject speaks for the others.
+        // A case that is in several files is run once, unless several of the corpus's own have a mark
+        // for this subject: each such mark may need to be taken off.
         let mut all = Vec::from_iter(
             own.iter().map(|it| (it, true)).chain(others.iter().map(|it| (it, false))),
         );
@@ -58,8 +59,8 @@ impl Campaign {
         })
     }
 
-    /// What a file records may serve the marks of other subjects. So where this subject fails
-    /// otherwise, it gets a file of its own.
+    /// Marks a failing case, whose file `is_own` if it lies in the corpus. The marks of other subjects
+    /// may rely on what that file records, so a subject that fails differently gets a new file.
     fn mark<C: Case>(
         &self,
         subject: &dyn Subject<C>,
@@ -102,8 +103,8 @@ impl Campaign {
                 archive::store(&self.options.corpus, &new, &subject.reproducer(&failing.case))?;
             archive::rewrite(&path, &new).map(|()| path)?
         };
-        let entry = self.report().add_expected(&name, &failing.failure, &path);
-        self.report().attribute(&name, entry, 1);
+        let id = self.report().add_expected(&name, &failing.failure, &path);
+        self.report().attribute(&name, id, 1);
         Ok(())
     }
 }

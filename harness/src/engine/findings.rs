@@ -9,13 +9,13 @@ use super::bugs::{Bug, Bugs};
 use super::campaign::Campaign;
 use super::cures::Cures;
 use super::inquiry::Inquiry;
-use crate::archive::{self, CaseFile, Shelf};
-use crate::report::{Entry, Finding};
+use crate::archive::{self, CaseFile, CaseFiles};
+use crate::report::{BugId, Finding};
 use crate::subject::{Case, Subject};
 use crate::verdict::{Failing, Failure};
 
-/// The [likeness](Cures::likeness) of cures from which two findings are one. Less will do if they
-/// have the same cause, such as a panic in the same function.
+/// Two findings are listed as one if their cures have at least this [likeness](Cures::likeness).
+/// Less will do if they have the same cause, such as a panic in the same function.
 const ALIKE: f32 = 0.5;
 const ALIKE_WITH_ONE_CAUSE: f32 = 0.2;
 
@@ -27,35 +27,35 @@ struct Published {
     failure: Failure,
     cures: Option<Cures>,
     is_minimal: bool,
-    entry: Entry,
+    id: BugId,
 }
 
 impl Findings {
-    /// How many that failed like `failure` took too long to minimise.
+    /// How many findings that failed like `failure` took too long to minimise.
     pub fn unfinished_like(&self, failure: &Failure) -> usize {
         let is_alike = |it: &Failure| (&it.kind, &it.symptom) == (&failure.kind, &failure.symptom);
         self.0.iter().filter(|it| !it.is_minimal && is_alike(&it.failure)).count()
     }
 
-    /// Enters the smallest case of `inquiry` in the report, even if it cannot be archived. The second
-    /// result says whether it was.
+    /// Archives and reports the smallest case of `inquiry`. An error in archiving is returned beside
+    /// the finding, so that the finding is not lost with it.
     pub fn publish<C: Case>(
         &mut self,
         campaign: &Campaign,
         subject: &dyn Subject<C>,
         bugs: &Bugs<C>,
         inquiry: Inquiry<C>,
-    ) -> Result<(Entry, Result<()>)> {
+    ) -> Result<(BugId, Result<()>)> {
         let mut failing = inquiry.smallest().clone();
-        // Another job may have got here first. And of the failures that there was no time to finish,
-        // one with each symptom says as much as all.
+        // Another job may have published the same bug meanwhile. And of the failures that there was
+        // no time to minimise, only the first with each symptom is archived.
         let unfinished_twin = self.0.iter().find(|it| {
             it.failure.symptom == failing.failure.symptom
                 && (inquiry.is_untouched() || !inquiry.is_minimal && !it.is_minimal)
         });
-        let twin = bugs.recognise(&failing).map(|bug| bug.entry);
-        if let Some(entry) = twin.or(unfinished_twin.map(|it| it.entry)) {
-            return Ok((entry, Ok(())));
+        let twin = bugs.recognise(&failing).map(|bug| bug.id);
+        if let Some(id) = twin.or(unfinished_twin.map(|it| it.id)) {
+            return Ok((id, Ok(())));
         }
         let cures = inquiry.cures.clone().unwrap_or_default();
         let parent = self.parent_of(&failing.failure, inquiry.cures.as_ref());
@@ -71,36 +71,36 @@ impl Findings {
             failing.failure.add_note("It may not be minimal; `callcheck minimize` goes on.");
         }
         let finding = Finding::new(subject, &failing, path.as_ref().ok().cloned())?;
-        let entry =
-            campaign.report().add_finding(Finding { cures: cures.all(), ..finding }, parent);
-        bugs.add(Bug::new(&failing, evidence, entry));
+        let id = campaign.report().add_finding(Finding { cures: cures.all(), ..finding }, parent);
+        bugs.add(Bug::new(&failing, evidence, id));
         let (cures, is_minimal) = (inquiry.cures, inquiry.is_minimal);
-        self.0.push(Published { failure: failing.failure, cures, is_minimal, entry });
-        Ok((entry, path.map(drop)))
+        self.0.push(Published { failure: failing.failure, cures, is_minimal, id });
+        Ok((id, path.map(drop)))
     }
 
     /// The earlier finding of which a failure with these cures is most likely a variant.
-    fn parent_of(&self, failure: &Failure, cures: Option<&Cures>) -> Option<Entry> {
+    fn parent_of(&self, failure: &Failure, cures: Option<&Cures>) -> Option<BugId> {
         let scored = self.0.iter().filter_map(|it| {
             let has_same_cause = it.failure.cause == failure.cause;
             let likeness =
                 cures.zip(it.cures.as_ref()).and_then(|(one, other)| one.likeness(other));
             let needed = if has_same_cause { ALIKE_WITH_ONE_CAUSE } else { ALIKE };
             let likeness = likeness.or(has_same_cause.then_some(needed))?;
-            (likeness >= needed).then_some((likeness, it.entry))
+            (likeness >= needed).then_some((likeness, it.id))
         });
-        scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, entry)| entry)
+        scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, id)| id)
     }
 }
 
-/// The name of the shipped bug that a minimal failure is, by the evidence that its mark would need.
+/// The name of the bug, among those that ship in the binary, whose evidence a minimal failure fits.
 fn label<C: Case>(
     subject: &str,
     Failing { case, failure }: &Failing<C>,
     cures: &Cures,
 ) -> Option<String> {
     let (features, cures) = (case.features(), cures.all());
-    let known = Shelf::of_known_bugs().expected_on::<C>(subject).0.into_iter().map(|it| it.file);
+    let known =
+        CaseFiles::of_known_bugs().expected_on::<C>(subject).0.into_iter().map(|it| it.file);
     let fitting = known.filter(|file| {
         let (evidence, symptom) = (file.evidence(), file.failure.symptom.as_deref().unwrap_or(""));
         evidence.allows(symptom, &failure.symptom) && evidence.fits(&features, &cures)

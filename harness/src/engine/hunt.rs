@@ -12,13 +12,13 @@ use anyhow::Result;
 use callcheck_model::choices::Choices;
 
 use super::campaign::Campaign;
-use super::triage::{Limits, Triage};
+use super::triage::{TimeLimits, Triage};
 use crate::stop;
 use crate::subject::{Batch, Case, Draw, Features, Runner, Subject, Tally};
 use crate::verdict::Verdict;
 
-/// A hunt ends within a tenth of its time, or within this much if that is more. It is short of the
-/// five seconds that the manual promises, to leave room for the report.
+/// A hunt may overrun by an eleventh of its time, or by this much if that is more. The manual
+/// promises a tenth or five seconds, and the difference leaves room for the report.
 const GRACE: Duration = Duration::from_millis(4_400);
 /// The first batch also pays for starting the subject, and gets this long in even the shortest hunt.
 const FIRST_BATCH: Duration = Duration::from_secs(30);
@@ -95,7 +95,7 @@ impl<C: Case> Hunt<'_, C> {
         let mut batch_time = self.batch_time.lock().unwrap();
         *batch_time = (*batch_time + begun.elapsed()) / 2;
         drop(batch_time);
-        let limits = Limits {
+        let limits = TimeLimits {
             closing: Some(if is_first {
                 self.closing.max(Instant::now() + GRACE)
             } else {
@@ -130,7 +130,7 @@ impl<C: Case> Hunt<'_, C> {
         Ok(tally)
     }
 
-    /// What each bug needs that the batch with this number should avoid.
+    /// For each bug that the batch with this number should avoid, the features that the bug needs.
     fn features_to_avoid(&self, number: u64) -> Vec<Features> {
         let margin = *self.batch_time.lock().unwrap() * BATCHES_TO_WIND_DOWN;
         let share = match () {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::bugs::Bugs;
 use super::cures::Cures;
 use super::minimise::{confirm, control_of, minimise};
-use crate::report::Entry;
+use crate::report::BugId;
 use crate::stop;
 use crate::subject::{Case, Runner};
 use crate::verdict::{Failing, Verdict};
@@ -23,8 +23,8 @@ pub(super) struct Inquiry<C> {
 }
 
 pub(super) enum Conclusion {
-    /// It is the bug with this entry in the report.
-    Known(Entry),
+    /// It is this known bug.
+    Known(BugId),
     New,
     /// It does not fail when it is run alone.
     NotRun(String),
@@ -39,11 +39,12 @@ impl<C: Case> Inquiry<C> {
         &self.path[self.path.len() - 1]
     }
 
-    /// Whether there was no time to learn anything.
+    /// Whether the time ran out before the case was either shrunk or confirmed.
     pub fn is_untouched(&self) -> bool {
         self.path.len() == 1 && !self.is_minimal
     }
 
+    /// Takes each step in turn, and stops as soon as one of `bugs` explains the case.
     pub fn pursue(
         &mut self,
         runner: &mut dyn Runner<C>,
@@ -61,7 +62,7 @@ impl<C: Case> Inquiry<C> {
             let bug =
                 bug.or_else(|| bugs.recognise_minimal(failing).filter(|_| inquiry.is_minimal));
             bug.iter().for_each(|bug| bug.charge(started.elapsed()));
-            anyhow::Ok(bug.map(|bug| Conclusion::Known(bug.entry)))
+            anyhow::Ok(bug.map(|bug| Conclusion::Known(bug.id)))
         };
         if let Some(known) = explain(runner, self)? {
             return Ok(known);

@@ -11,7 +11,7 @@ use super::bugs::Bug;
 use super::campaign::Campaign;
 use super::minimise::{confirm, control_of};
 use crate::archive::{CaseFile, Stored};
-use crate::report::{Entry, Finding};
+use crate::report::{BugId, Finding};
 use crate::subject::{Case, Runner, Subject};
 use crate::verdict::{Failing, Failure, Verdict};
 
@@ -23,8 +23,9 @@ impl Campaign {
         marked
     }
 
-    /// Runs the `marked` cases. A mark that holds gives a bug, and any other a finding. The cases are
-    /// counted only if they are the run's own, and not just its preparation.
+    /// Runs the `marked` cases. A mark that holds gives a bug, and any other a finding. The cases add
+    /// to the report's counts only if `are_counted`: a replay was asked to run them, whereas a hunt
+    /// only prepares by them.
     pub(super) fn hold_to_marks<C: Case>(
         &self,
         subject: &dyn Subject<C>,
@@ -44,7 +45,7 @@ impl Campaign {
                     Verdict::Fails(ref failure) if file.failure.describes::<C>(failure) => verdict,
                     unexpected => second_opinion(runner, &file.case, unexpected)?,
                 };
-                let entry = match verdict {
+                let id = match verdict {
                     Verdict::NotRun(reason) => {
                         self.report().add_unrun(&name, &reason, 1);
                         continue;
@@ -59,33 +60,29 @@ impl Campaign {
                                 self.report_archived(subject, stored, *failure)?
                             }
                             None => {
-                                let entry = self.report().add_expected(&name, &failure, path);
+                                let id = self.report().add_expected(&name, &failure, path);
                                 let failing =
                                     Failing { case: file.case.clone(), failure: *failure };
-                                bugs.lock().unwrap().push(Bug::new(
-                                    &failing,
-                                    file.evidence(),
-                                    entry,
-                                ));
-                                entry
+                                bugs.lock().unwrap().push(Bug::new(&failing, file.evidence(), id));
+                                id
                             }
                         }
                     }
                 };
-                self.report().attribute(&name, entry, are_counted.into());
+                self.report().attribute(&name, id, are_counted.into());
             }
             Ok(())
         })?;
         Ok(bugs.into_inner().unwrap())
     }
 
-    /// Enters a finding whose case is in a file already.
+    /// Reports a finding whose case is in a file already.
     pub(super) fn report_archived<C: Case>(
         &self,
         subject: &dyn Subject<C>,
         Stored { path, file }: &Stored<C>,
         mut failure: Failure,
-    ) -> Result<Entry> {
+    ) -> Result<BugId> {
         if file.failure.describes::<C>(&failure) && !file.is_expected_on(&subject.name()) {
             failure.label = failure.label.or_else(|| file.failure.label.clone());
         }

@@ -69,7 +69,8 @@ fn failing_alike<C: Case>(
     Ok(failing.filter(|it| it.failure.symptom == original.failure.symptom).collect())
 }
 
-/// The *control* of `case`: of its simplifications that pass, the one that keeps the most.
+/// The *control* of `case`: of its simplifications that pass, the one with the most features, and
+/// then the longest.
 pub(super) fn control_of<C: Case>(runner: &mut dyn Runner<C>, case: &C) -> Result<Option<C>> {
     let mut neighbours = Vec::from_iter(case.smaller().take(MOST_NEIGHBOURS));
     neighbours.sort_by_cached_key(|it| {

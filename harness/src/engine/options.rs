@@ -1,4 +1,4 @@
-//! The settings that every driver shares.
+//! The options that every driver shares.
 
 use std::iter::{Skip, StepBy};
 use std::num::NonZeroUsize;
@@ -13,7 +13,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 pub struct Options {
     /// Where findings are archived, and expected failures read.
     pub corpus: PathBuf,
-    /// How many subjects run at once.
+    /// How many threads run cases, each with a runner of its own.
     pub jobs: NonZeroUsize,
     /// Fixes the random cases.
     pub seed: u64,

@@ -61,11 +61,11 @@ impl Campaign {
             let explained =
                 bugs.explain(runner, &Vec::from_iter(chunk.iter().map(|it| &it.1)), 0)?;
             for ((stored, failing), bug) in chunk.iter().zip(explained) {
-                let entry = match bug {
-                    Some(bug) => bug.entry,
+                let id = match bug {
+                    Some(bug) => bug.id,
                     None => self.report_archived(subject, stored, failing.failure.clone())?,
                 };
-                self.report().attribute(&name, entry, 1);
+                self.report().attribute(&name, id, 1);
             }
             Ok(())
         })

@@ -1,6 +1,5 @@
 //! What becomes of each failing case: a known bug explains it, or it is minimised, confirmed and
-//! archived as a finding. The only other ending is that it passes when run alone, and is counted as
-//! not run.
+//! archived as a finding. Otherwise it does not fail when it is run alone, and is counted as not run.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -21,16 +20,16 @@ use crate::verdict::Failing;
 const TIME_TO_CONFIRM: Duration = Duration::from_millis(1_200);
 const LONGEST_MINIMISATION: Duration = Duration::from_secs(90);
 
-/// How long failures may take.
+/// How long the triage may spend on failing cases.
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(super) struct TimeLimits {
     /// When work on all of them must end.
     pub closing: Option<Instant>,
     /// How long one may be minimised. Confirming it and finding its cures may take as long again.
     pub for_each: Duration,
 }
 
-/// What one campaign knows of one subject.
+/// The known bugs and the findings of one campaign on one subject.
 pub(super) struct Triage<'a, C> {
     pub bugs: Bugs<C>,
     campaign: &'a Campaign,
@@ -60,7 +59,11 @@ impl<'a, C: Case> Triage<'a, C> {
     }
 
     pub fn record(&self, runner: &mut dyn Runner<C>, tally: Tally<C>) -> Result<()> {
-        self.record_within(runner, tally, Limits { closing: None, for_each: LONGEST_MINIMISATION })
+        self.record_within(
+            runner,
+            tally,
+            TimeLimits { closing: None, for_each: LONGEST_MINIMISATION },
+        )
     }
 
     /// Accounts for every case of `tally`, even after an error.
@@ -68,45 +71,45 @@ impl<'a, C: Case> Triage<'a, C> {
         &self,
         runner: &mut dyn Runner<C>,
         tally: Tally<C>,
-        limits: Limits,
+        limits: TimeLimits,
     ) -> Result<()> {
         self.campaign.report().add_tally(&self.name, &tally);
         self.bar.inc(tally.total());
         let mut waiting = tally.failures;
         // The simplest is the quickest to minimise, and may then explain the others.
         waiting.sort_by_cached_key(|(it, _)| std::cmp::Reverse(it.case.features().len()));
-        let (mut bugs_tried, mut outcome) = (0, Ok(()));
+        let (mut bugs_tried, mut result) = (0, Ok(()));
         while !waiting.is_empty() {
             let skipped = std::mem::replace(&mut bugs_tried, self.bugs.count());
             let failures = Vec::from_iter(waiting.iter().map(|(failing, _)| failing));
             let explained =
                 stop::by(limits.closing, || self.bugs.explain(runner, &failures, skipped));
             let explained = explained.unwrap_or_else(|error| {
-                outcome = Err(error);
+                result = Err(error);
                 None
             });
             let mut explained = explained.into_iter().flatten();
             waiting.retain(|(failing, count)| {
                 let bug = explained.next().flatten().or_else(|| self.bugs.recognise(failing));
-                bug.map(|bug| self.campaign.report().attribute(&self.name, bug.entry, *count))
+                bug.map(|bug| self.campaign.report().attribute(&self.name, bug.id, *count))
                     .is_none()
             });
             let Some((failing, count)) = waiting.pop() else { break };
-            let closing = if outcome.is_ok() { limits.closing } else { Some(Instant::now()) };
-            outcome =
-                outcome.and(self.settle(runner, failing, count, Limits { closing, ..limits }));
+            let closing = if result.is_ok() { limits.closing } else { Some(Instant::now()) };
+            result =
+                result.and(self.settle(runner, failing, count, TimeLimits { closing, ..limits }));
         }
-        outcome
+        result
     }
 
-    /// Takes a failure that nothing has explained as far as time allows, and counts `count` cases
-    /// under what comes of it.
+    /// Looks into an unexplained failure for as long as `limits` allow. The `count` cases that it
+    /// stands for are then counted under a known bug, under a new finding, or as not run.
     fn settle(
         &self,
         runner: &mut dyn Runner<C>,
         failing: Failing<C>,
         count: u64,
-        limits: Limits,
+        limits: TimeLimits,
     ) -> Result<()> {
         let file = CaseFile::new(self.name.clone(), &failing);
         let provisional = Provisional::store(&self.campaign.options.corpus, &file);
@@ -124,8 +127,8 @@ impl<'a, C: Case> Triage<'a, C> {
         let concluded = stop::by(Some(end_by), || inquiry.pursue(runner, &self.bugs, minimise_by));
         let mut archived = Ok(());
         match &concluded {
-            Ok(Some(Conclusion::Known(entry))) => {
-                self.campaign.report().attribute(&self.name, *entry, count)
+            Ok(Some(Conclusion::Known(id))) => {
+                self.campaign.report().attribute(&self.name, *id, count)
             }
             Ok(Some(Conclusion::NotRun(reason))) => {
                 self.campaign.report().add_unrun(&self.name, reason, count)

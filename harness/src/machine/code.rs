@@ -39,15 +39,16 @@ pub trait Machine: Sync {
         vec![self.generate(&mut Choices::replay(bytes))]
     }
 
-    /// Numbers what is special about `case`. libFuzzer cannot see inside generated code, so it is
-    /// given these as coverage. Numbers wrap at the size of its table.
-    fn features(&self, _case: &Self::Case, _reached: impl FnMut(usize)) {}
+    /// Calls `reached` with a number for each thing that is special about `case`. libFuzzer cannot
+    /// see inside generated code, so it is given these as coverage. They wrap at its table's size.
+    fn coverage(&self, _case: &Self::Case, _reached: impl FnMut(usize)) {}
 
-    /// Maps what running needs. After this, running must make no system call but for memory.
+    /// Maps the memory in which cases run. A worker is sandboxed, so after this, running must make
+    /// no system call except to allocate.
     fn executor(&self) -> Result<Self::Executor>;
 
     /// Runs `case` and judges it. This is the hot path, so it makes no text.
-    fn run(&self, executor: &mut Self::Executor, case: &Self::Case) -> Outcome;
+    fn run(&self, executor: &mut Self::Executor, case: &Self::Case) -> BareVerdict;
 
     /// Puts into words the run of `case` that `executor` has just made.
     fn verdict(&self, executor: &mut Self::Executor, case: &Self::Case) -> Verdict;
@@ -55,15 +56,15 @@ pub trait Machine: Sync {
     /// Runs `case` and gives its verdict.
     fn check(&self, executor: &mut Self::Executor, case: &Self::Case) -> Verdict {
         match self.run(executor, case) {
-            Outcome::Agrees => Verdict::Agrees,
-            Outcome::NotRun | Outcome::Fails { .. } => self.verdict(executor, case),
+            BareVerdict::Agrees => Verdict::Agrees,
+            BareVerdict::NotRun | BareVerdict::Fails { .. } => self.verdict(executor, case),
         }
     }
 }
 
 /// A verdict without its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum BareVerdict {
     /// The subject did what the model requires.
     Agrees,
     /// This subject cannot run the case.
@@ -72,12 +73,12 @@ pub enum Outcome {
     Fails {
         /// Equal for failures with the same cause, so that only the first is put into words.
         class: u32,
-        /// How the run ended.
+        /// How the subject died, if it did.
         death: Option<Death>,
     },
 }
 
-/// Endings that are slow enough to be rationed.
+/// A way to fail that is slow enough for a sweep to limit how often it may happen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Death {
     /// A fault or a system call: microseconds.

@@ -1,6 +1,6 @@
 //! The libFuzzer driver. The subject runs in the fuzzer's own process, without the sandbox.
 //!
-//! An input is either bytes for a generator or, after a marker, an encoded case, which is how
+//! An input is either bytes for a generator or, after a fixed prefix, an encoded case, which is how
 //! archived cases seed the fuzzer. A failure is minimised and archived before the target panics.
 
 use std::path::{Path, PathBuf};
@@ -9,9 +9,9 @@ use anyhow::Result;
 use callcheck_model::choices::Choices;
 use callcheck_native::host::coverage;
 
-use super::code::{Machine, Outcome};
-use super::isolated::{Isolated, SEED_MARKER, seeded_case};
-use crate::archive::{Shelf, Stored};
+use super::code::{BareVerdict, Machine};
+use super::isolated::{Isolated, SEED_PREFIX, seeded_case};
+use crate::archive::{CaseFiles, Stored};
 use crate::engine::{Campaign, Options};
 use crate::verdict::Failing;
 
@@ -44,17 +44,17 @@ impl<M: Machine> Fuzzer<M> {
     pub(crate) fn seed_from(corpus: &Path) -> Result<()> {
         let mut arguments = std::env::args_os().skip(1).map(PathBuf::from);
         let Some(seeds) = arguments.find(|path| path.is_dir()) else { return Ok(()) };
-        let shelf = Shelf::of_corpus(corpus);
-        let (cases, errors) = shelf.cases::<M::Case>();
-        shelf.errors.iter().chain(&errors).for_each(|error| eprintln!("callcheck: {error}"));
+        let files = CaseFiles::of_corpus(corpus);
+        let (cases, errors) = files.cases::<M::Case>();
+        files.errors.iter().chain(&errors).for_each(|error| eprintln!("callcheck: {error}"));
         for Stored { path, file } in cases {
             let seed = seeds.join(path.file_stem().unwrap_or_default());
-            std::fs::write(seed, postcard::to_extend(&file.case, SEED_MARKER.to_vec())?)?;
+            std::fs::write(seed, postcard::to_extend(&file.case, SEED_PREFIX.to_vec())?)?;
         }
         Ok(())
     }
 
-    /// Hides the features of each case from libFuzzer, to measure what they add.
+    /// Hides [`Machine::coverage`] from libFuzzer, to measure what it adds.
     #[cfg(feature = "internals")]
     pub fn without_semantic_coverage(self) -> Self {
         Self { semantic_coverage: false, ..self }
@@ -69,9 +69,9 @@ impl<M: Machine> Fuzzer<M> {
         let case =
             seeded_case(input).unwrap_or_else(|| machine.generate(&mut Choices::replay(input)));
         if self.semantic_coverage {
-            machine.features(&case, coverage::reach);
+            machine.coverage(&case, coverage::reach);
         }
-        if let Outcome::Fails { class, .. } = machine.run(&mut self.executor, &case)
+        if let BareVerdict::Fails { class, .. } = machine.run(&mut self.executor, &case)
             && !self.expected.contains(&class)
             && let Some(failure) = machine.verdict(&mut self.executor, &case).failure()
         {

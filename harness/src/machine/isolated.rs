@@ -1,7 +1,8 @@
 //! Makes a [`Machine`] a [`Subject`], by running it in worker processes.
 //!
-//! Cases are made, run and judged inside the worker; only counts and the first failure of each
-//! class come back. Deaths are rationed, so that a subject that dies on every case ends in seconds.
+//! Cases are made, run and judged inside the worker; only counts come back, and the first of the
+//! failures that have one cause. A [`Death`] is slow, so each batch, and each part of the subject,
+//! has a *ration* of time to spend on them. A subject that dies on every case thus ends in seconds.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -16,14 +17,14 @@ use callcheck_native::host::worker::{Progress, Reply, Worker};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::code::{Death, Machine, Outcome};
+use super::code::{BareVerdict, Death, Machine};
 use crate::subject::{Batch, Case, Draw, Runner, Selection, Subject, SweepPlan, Tally};
 use crate::verdict::{Failure, Verdict};
 
 const RANDOM_CASES_PER_BATCH: usize = 2048;
 const MOST_RANDOM_BYTES: usize = 1024;
 
-/// Rations are counted in signals, of a few microseconds each.
+/// The unit of rations and costs is one death by a signal, which takes a few microseconds.
 const PART_RATION: u64 = 100_000;
 const BATCH_RATION: u64 = 20_000;
 const HANG_COST: u64 = 5_000;
@@ -77,7 +78,11 @@ impl<M: Machine> Subject<M::Case> for Isolated<M> {
     }
 
     fn start(&self) -> Result<Box<dyn Runner<M::Case> + '_>> {
-        Ok(Box::new(Owner { subject: self, executor: self.machine.executor()?, worker: None }))
+        Ok(Box::new(WorkerRunner {
+            subject: self,
+            executor: self.machine.executor()?,
+            worker: None,
+        }))
     }
 }
 
@@ -87,6 +92,7 @@ enum Request<Cases> {
     Explore(Exploration),
 }
 
+/// A request to make and run the cases of a batch, until deaths have used up the ration.
 #[derive(Clone, Serialize, Deserialize)]
 struct Exploration {
     batch: Batch,
@@ -96,7 +102,7 @@ struct Exploration {
 }
 
 /// One job's end of a worker. Its executor never runs, so each new worker starts from a clean one.
-struct Owner<'a, M: Machine> {
+struct WorkerRunner<'a, M: Machine> {
     subject: &'a Isolated<M>,
     executor: M::Executor,
     worker: Option<Worker>,
@@ -107,7 +113,7 @@ struct LostWorker {
     failure: Failure,
 }
 
-impl<M: Machine> Owner<'_, M> {
+impl<M: Machine> WorkerRunner<'_, M> {
     fn ask<T: DeserializeOwned>(
         &mut self,
         request: Request<&[M::Case]>,
@@ -157,7 +163,7 @@ impl<M: Machine> Owner<'_, M> {
     }
 }
 
-impl<M: Machine> Runner<M::Case> for Owner<'_, M> {
+impl<M: Machine> Runner<M::Case> for WorkerRunner<'_, M> {
     fn check(&mut self, mut cases: &[M::Case]) -> Result<Vec<Verdict>> {
         let mut verdicts = Vec::with_capacity(cases.len());
         while !cases.is_empty() {
@@ -190,8 +196,8 @@ impl<M: Machine> Runner<M::Case> for Owner<'_, M> {
         Ok(Some(tally))
     }
 
-    /// What a subject did to registers or memory was seen. A hang or a lost worker may have been
-    /// the machine's doing.
+    /// Wrong registers or memory can only be the subject's doing. A hang or a lost worker may have
+    /// been the host's.
     fn is_conclusive(&self, failure: &Failure) -> bool {
         failure.kind != "hang" && failure.cause != KILLED
     }
@@ -245,9 +251,9 @@ fn explore<M: Machine>(
         }
         progress.set(position);
         match machine.run(executor, case) {
-            Outcome::Agrees => tally.agreed += 1,
-            Outcome::NotRun => tally.add(case, machine.verdict(executor, case)),
-            Outcome::Fails { class, death } => {
+            BareVerdict::Agrees => tally.agreed += 1,
+            BareVerdict::NotRun => tally.add(case, machine.verdict(executor, case)),
+            BareVerdict::Fails { class, death } => {
                 match classes.iter().position(|&known| known == class) {
                     Some(at) => tally.failures[at].1 += 1,
                     None => {
@@ -303,10 +309,10 @@ fn random_cases<M: Machine>(machine: &M, mut choices: Choices) -> impl Iterator<
 }
 
 /// A fuzzer's input that starts with this spells out a case. That is how a corpus seeds the fuzzer.
-pub(super) const SEED_MARKER: &[u8] = b"case";
+pub(super) const SEED_PREFIX: &[u8] = b"case";
 
 /// The case that `input` spells out, if it spells out a valid one.
 pub(super) fn seeded_case<C: Case>(input: &[u8]) -> Option<C> {
-    let case: C = postcard::from_bytes(input.strip_prefix(SEED_MARKER)?).ok()?;
+    let case: C = postcard::from_bytes(input.strip_prefix(SEED_PREFIX)?).ok()?;
     case.validate().is_ok().then_some(case)
 }

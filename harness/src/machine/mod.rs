@@ -10,5 +10,5 @@ pub(crate) mod ghci;
 pub(crate) mod isolated;
 pub(crate) mod mutate;
 
-pub(crate) use code::{Death, Machine, Outcome};
+pub(crate) use code::{BareVerdict, Death, Machine};
 pub(crate) use isolated::Isolated;

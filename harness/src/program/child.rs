@@ -81,7 +81,8 @@ impl Child {
         Ok(Self { process, input: Some(input), lines })
     }
 
-    /// Runs `command` with no input to its end, and gives all that it printed. `patience` applies to each line.
+    /// Runs `command` with no input to its end, and gives all that it printed. It is given up once
+    /// it uses `patience` of CPU time without printing a line.
     pub fn run(command: Command, patience: Duration) -> Result<String> {
         let mut child = Self::spawn(command)?;
         child.input = None;
@@ -181,8 +182,8 @@ mod tests {
 
     #[test]
     fn the_status_is_the_programs_own_while_a_daemon_lives_on() {
-        for (ending, code, signal) in [("exit 7", Some(7), None), ("kill -40 $$", None, Some(40))] {
-            let mut child = shell(&format!("sleep 60 >/dev/null 2>&1 & {ending}"));
+        for (last, code, signal) in [("exit 7", Some(7), None), ("kill -40 $$", None, Some(40))] {
+            let mut child = shell(&format!("sleep 60 >/dev/null 2>&1 & {last}"));
             let Event::Ended(status) = child.next_event(LONGEST_IDLE).unwrap() else { panic!() };
             assert_eq!((status.code(), status.signal()), (code, signal));
         }

@@ -25,7 +25,7 @@ pub struct Finding {
     pub also: Vec<Sighting>,
     /// The convention of its case.
     pub convention: &'static str,
-    /// What its sightings have in common.
+    /// The heading of the variant that is shown, such as the function in which a compiler panics.
     pub cause: String,
     /// The name of the known bug or erratum that it is, if it is one.
     pub label: Option<String>,
@@ -48,7 +48,7 @@ pub struct Finding {
     pub(crate) symptom: String,
 }
 
-/// Another place where a finding's cause showed.
+/// Another variant of a finding, or another subject on which it showed.
 #[derive(Debug, Serialize)]
 pub struct Sighting {
     /// The subject.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::outcome::{Report, find_or_add};
+use super::accounting::{Report, find_or_add};
 
 impl Report {
     /// Findings are failures; what was not run, and expected failures, are skipped.

@@ -1,11 +1,11 @@
 //! What a run came to, as data. The text, the JSON and the JUnit file are all made from it.
 
+mod accounting;
 mod finding;
 mod junit;
-mod outcome;
 pub(crate) mod text;
 
+pub use accounting::{Accounting, ExpectedFailure, NotRun, Report, Status, SubjectReport};
+pub(crate) use accounting::{BugId, find_or_add};
 pub use finding::{Finding, Sighting};
-pub use outcome::{Accounting, ExpectedFailure, NotRun, Report, Status, SubjectReport};
-pub(crate) use outcome::{Entry, find_or_add};
 pub(crate) use text::{grouped, table};

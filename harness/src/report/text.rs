@@ -4,8 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use indicatif::HumanCount;
 
+use super::accounting::{Accounting, NotRun, Report, Status};
 use super::finding::Finding;
-use super::outcome::{Accounting, NotRun, Report, Status};
 
 const MOST_LISTED: usize = 12;
 const MOST_CURES_SHOWN: usize = 4;

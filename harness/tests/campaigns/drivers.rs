@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use callcheck::Options;
 use callcheck::ghci::Frames;
-use callcheck::internals::{CaseKind, FrameCase, Machine, Outcome, Selection};
+use callcheck::internals::{BareVerdict, CaseKind, FrameCase, Machine, Selection};
 use callcheck::machine::fuzz::Fuzzer;
 
 use crate::common::Folder;
@@ -44,7 +44,7 @@ fn failing_input(folder: &Folder) -> Vec<u8> {
     let inputs = std::iter::repeat_with(|| Vec::from_iter((0..2000).map(|_| random.u8(..))));
     let mut fails = |input: &Vec<u8>| {
         let case = frames.generate(&mut callcheck_model::choices::Choices::replay(input));
-        frames.run(&mut executor, &case) != Outcome::Agrees
+        frames.run(&mut executor, &case) != BareVerdict::Agrees
     };
     inputs.take(100).find(&mut fails).unwrap()
 }
@@ -110,7 +110,7 @@ fn any_bytes_decode_to_a_valid_case_that_runs() {
                 Vec::from_iter((0..length).map(|_| filler.unwrap_or_else(|| random.u8(..))));
             for case in frames.generate_for_each_target(&input) {
                 FrameCase::validate(&case).unwrap();
-                assert_eq!(frames.run(&mut executor, &case), Outcome::Agrees, "{case:?}");
+                assert_eq!(frames.run(&mut executor, &case), BareVerdict::Agrees, "{case:?}");
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use callcheck::internals::{Calls, Machine, Mutable, Outcome};
+use callcheck::internals::{BareVerdict, Calls, Machine, Mutable};
 use callcheck_native::host::worker::{Reply, Worker};
 use callcheck_native::mutation::mutants;
 use libtest_mimic::Trial;
@@ -50,7 +50,7 @@ fn the_prover_excuses_no_mutant_that_fails(calls: Calls) {
             let mut worker = Worker::spawn(|_, _| {
                 calls.patch(&mut executor, mutant.address, &mutant.bytes).unwrap();
                 let flow = calls.cases_for(part.key, |case| match calls.run(&mut executor, case) {
-                    Outcome::Agrees => ControlFlow::Continue(()),
+                    BareVerdict::Agrees => ControlFlow::Continue(()),
                     _ => ControlFlow::Break(()),
                 });
                 vec![flow.is_continue().into()]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use callcheck::ghci::Frames;
-use callcheck::internals::{Machine, Outcome};
+use callcheck::internals::{BareVerdict, Machine};
 
 use crate::common::Folder;
 use crate::common::subjects::{receiving, returning, unlike_ghc_with};
@@ -19,7 +19,7 @@ fn sample(source: &str) -> (Vec<String>, usize) {
         let _ = Machine::sweep(&frames, number, |case| {
             position += 1;
             if position % (batch.cases / 7 + 1) == 0
-                && let Outcome::Fails { class, .. } = frames.run(&mut executor, case)
+                && let BareVerdict::Fails { class, .. } = frames.run(&mut executor, case)
             {
                 classes.insert(class);
                 symptoms.insert(frames.verdict(&mut executor, case).failure().unwrap().symptom);

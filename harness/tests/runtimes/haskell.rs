@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use callcheck::internals::{Case, Convention, Ghc, Selection, Shelf, Verdict, reproducer_of};
+use callcheck::internals::{Case, CaseFiles, Convention, Ghc, Selection, Verdict, reproducer_of};
 use callcheck_model::haskell::{Loader, Mode, Program, frame_probes};
 use libtest_mimic::{Completion, Trial};
 
@@ -182,7 +182,7 @@ fn reproducer_passes(folder: &Path, ghc: &str) -> bool {
 
 fn the_corpus_fails_as_marked(ghc: &str) -> Completion {
     on_known_release(ghc, |name| {
-        let (marked, _) = Shelf::read(&[corpus()]).expected_on::<Program>(name);
+        let (marked, _) = CaseFiles::read(&[corpus()]).expected_on::<Program>(name);
         let arguments =
             ["replay", corpus().to_str().unwrap(), "--ghc", ghc, "--json"].map(String::from);
         let report = Folder::new().callcheck(&arguments).expect_status(0).json();
@@ -193,7 +193,7 @@ fn the_corpus_fails_as_marked(ghc: &str) -> Completion {
 
 fn reproducers_need_only_ghc(ghc: &str) -> Completion {
     on_known_release(ghc, |name| {
-        let (mut stored, _) = Shelf::read(&[corpus()]).cases::<Program>();
+        let (mut stored, _) = CaseFiles::read(&[corpus()]).cases::<Program>();
         // A reproducer is written with the options of the GHC on which it was found.
         stored.retain(|it| it.file.subject == name);
         assert!(!stored.is_empty());

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use callcheck::internals::{Compiler, Dialect};
+use callcheck::internals::{Compiler, Implementation};
 use libtest_mimic::{Completion, Trial};
 
 use crate::common::{Folder, Run, repository};
@@ -179,9 +179,9 @@ fn sabotage(folder: &Folder, lisp: &str, fault: &str) -> String {
 fn passes_alone(lisp: &str, case_file: impl AsRef<Path>) -> bool {
     let reproducer =
         callcheck::internals::reproducer_of(case_file.as_ref()).join("reproducer.lisp");
-    let options: &[&str] = match identify(lisp).dialect() {
-        Dialect::Cmucl => &["-noinit", "-quiet", "-batch"],
-        Dialect::Sbcl => {
+    let options: &[&str] = match identify(lisp).implementation() {
+        Implementation::Cmucl => &["-noinit", "-quiet", "-batch"],
+        Implementation::Sbcl => {
             &["--disable-ldb", "--lose-on-corruption", "--no-userinit", "--disable-debugger"]
         }
     };

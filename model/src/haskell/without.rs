@@ -20,7 +20,7 @@ impl Program {
     }
 
     fn with_steps_without(&self, feature: Feature) -> Self {
-        // Several steps can add up to these, so each is made as small as it can be.
+        // These depend on the stack that all the steps use together, so no step may keep any.
         let is_of_size = matches!(
             feature,
             Feature::DeepStackUse | Feature::HugeStackUse | Feature::MostOfAChunk
@@ -47,7 +47,8 @@ impl Program {
     }
 }
 
-/// A sum becomes the tuple of its alternatives, and any other type an `Int#`.
+/// Replaces each part of `original` that shows `feature`: a sum by the tuple of its alternatives, and
+/// a primitive type by `Int#`.
 fn type_without(original: &Type, feature: Feature, is_in_sum: bool) -> Type {
     let parts = |is_in_sum| {
         original.parts().iter().map(|it| type_without(it, feature, is_in_sum)).collect()

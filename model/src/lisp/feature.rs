@@ -1,9 +1,9 @@
 //! The parts of the language that a form uses.
 //!
-//! Shrinking spends a form's features before its length, and rewrites a costly feature in terms of
-//! cheaper ones. So what is left of a failing form is what its bug needs, in much the same words
-//! however the form began. Conditionals, plain calls and plain bindings are no features: they only
-//! steer values, and one of them serves a bug as well as another.
+//! Each use of a feature has a *cost*. Shrinking lowers a form's cost before its length, and rewrites
+//! a costly feature in terms of cheaper ones. So what is left of a failing form is what its bug
+//! needs, in much the same words however the form began. Conditionals, plain calls and plain
+//! bindings are not features: they only steer values, and one serves a bug as well as another.
 
 use std::collections::BTreeSet;
 
@@ -41,7 +41,8 @@ const FEATURES: [(&str, &str, usize); 27] = [
     ("notinline", "notinline", 1),
     ("optimize", "an optimize declaration", 1),
 ];
-/// What nearly every minimal form has, to make values or to hide them from the compiler.
+/// Functions that are not features, since nearly every minimal form calls them, to make values or to
+/// hide them from the compiler.
 const SCAFFOLDING: [&str; 6] = ["funcall", "id", "spread", "note", "values", "list"];
 const SPECIAL: &str = "a special variable";
 /// Past this many values, both compilers leave their straight-line code for loops.

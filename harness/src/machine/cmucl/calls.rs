@@ -15,7 +15,7 @@ use callcheck_native::host::cpu::interrupt::Method;
 use super::executor::{Breach, Executor, Library, Pairing};
 use super::window::FailedRun;
 use super::{builtin, describe, symptom};
-use crate::machine::{Death, Machine, Outcome};
+use crate::machine::{BareVerdict, Death, Machine};
 use crate::subject::{Selection, SweepBatch, SweepPlan};
 use crate::verdict::Verdict;
 
@@ -170,7 +170,7 @@ impl Machine for Calls {
         case
     }
 
-    fn features(&self, case: &Case, reached: impl FnMut(usize)) {
+    fn coverage(&self, case: &Case, reached: impl FnMut(usize)) {
         case.features(reached);
     }
 
@@ -182,10 +182,10 @@ impl Machine for Calls {
         Executor::new(self.variant.clone(), convention, heap)
     }
 
-    fn run(&self, executor: &mut Executor, case: &Case) -> Outcome {
+    fn run(&self, executor: &mut Executor, case: &Case) -> BareVerdict {
         match self.examine(executor, case) {
-            Ok(()) => Outcome::Agrees,
-            Err(Trouble::NotRun(_)) => Outcome::NotRun,
+            Ok(()) => BareVerdict::Agrees,
+            Err(Trouble::NotRun(_)) => BareVerdict::NotRun,
             Err(Trouble::Fails(failed)) => {
                 let (_, symptom) = symptom::identify(executor, case, &failed, self.method);
                 let class = BuildHasherDefault::<DefaultHasher>::default().hash_one(symptom) as u32;
@@ -194,7 +194,7 @@ impl Machine for Calls {
                     Halt::Died(_) => Some(Death::Signal),
                     _ => None,
                 };
-                Outcome::Fails { class, death }
+                BareVerdict::Fails { class, death }
             }
         }
     }

@@ -8,7 +8,7 @@ use callcheck_native::host::cpu::Ending;
 use rustc_hash::FxBuildHasher;
 
 use super::executor::{Executor, FailedStep};
-use crate::machine::{Death, Outcome};
+use crate::machine::{BareVerdict, Death};
 
 /// The processor's exception vectors.
 const PAGE_FAULT: u8 = 14;
@@ -131,10 +131,10 @@ pub(super) struct Cause {
 /// Judges `failed` without making text. A worker describes only the first failure of each class,
 /// so the class tells apart all that is cheap to: the cause, the frame, and the wrong register, the
 /// role of the wrong stack word or the instruction that died.
-pub(super) fn outcome(executor: &Executor, failed: FailedStep) -> Outcome {
+pub(super) fn bare_verdict(executor: &Executor, failed: FailedStep) -> BareVerdict {
     let diagnosis = Diagnosis::of(executor, failed);
     if let Diagnosis::NoFrame | Diagnosis::CallsOut(_) = diagnosis {
-        return Outcome::NotRun;
+        return BareVerdict::NotRun;
     }
     let at = executor.scene.geometry();
     let site = match (diagnosis, failed.ending) {
@@ -161,7 +161,7 @@ pub(super) fn outcome(executor: &Executor, failed: FailedStep) -> Outcome {
         Some(Ending::Fault { .. } | Ending::SystemCall { .. }) => Some(Death::Signal),
     };
     let class = FxBuildHasher.hash_one((diagnosis.cause(executor, failed), at.frame.index(), site));
-    Outcome::Fails { class: class as u32, death }
+    BareVerdict::Fails { class: class as u32, death }
 }
 
 /// Where a failure shows.

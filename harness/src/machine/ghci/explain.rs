@@ -16,7 +16,7 @@ const LONGEST_DRAWN: usize = 80;
 
 /// What to explain a word or a type for.
 #[derive(Clone, Copy)]
-pub struct Setting {
+pub struct ExplainOptions {
     /// The platform.
     pub target: &'static Target,
     /// The generation of GHC.
@@ -62,20 +62,20 @@ pub struct Value {
 }
 
 /// Explains `text`, which is a word if it starts with a digit.
-pub fn explain(text: &str, setting: Setting) -> Result<Explanation> {
+pub fn explain(text: &str, options: ExplainOptions) -> Result<Explanation> {
     let text = text.trim_start_matches('\u{feff}').trim();
     if text.starts_with(|first: char| first.is_ascii_digit()) {
-        of_word(text.parse()?, setting)
+        of_word(text.parse()?, options)
     } else {
-        Ok(of_type(text.parse()?, setting))
+        Ok(of_type(text.parse()?, options))
     }
 }
 
-fn of_word(call_info: CallInfo, setting: Setting) -> Result<Explanation> {
-    let Setting { target, version, transfer } = setting;
+fn of_word(call_info: CallInfo, options: ExplainOptions) -> Result<Explanation> {
+    let ExplainOptions { target, version, transfer } = options;
     let hint = if call_info.check(target, Version::Ghc10).is_ok() { " before GHC 10" } else { "" };
     call_info.check(target, version).with_context(|| format!("{call_info} is not legal{hint}"))?;
-    let mut explanation = Explanation::new(call_info, setting);
+    let mut explanation = Explanation::new(call_info, options);
     for (register, home) in call_info.active_bits().filter_map(|bit| target.cover().nth(bit)) {
         let bytes = if matches!(register.bank, Bank::D | Bank::L) { 8 } else { 4 };
         let (name, words) = (register.to_string(), target.words(bytes) as u64);
@@ -94,10 +94,10 @@ fn of_word(call_info: CallInfo, setting: Setting) -> Result<Explanation> {
     Ok(explanation)
 }
 
-fn of_type(signature: Type, setting: Setting) -> Explanation {
-    let Setting { target, version, transfer } = setting;
+fn of_type(signature: Type, options: ExplainOptions) -> Explanation {
+    let ExplainOptions { target, version, transfer } = options;
     let layout = Layout::of(&signature, target);
-    let mut explanation = Explanation::new(layout.call_info(transfer), setting);
+    let mut explanation = Explanation::new(layout.call_info(transfer), options);
     let names = value_names(&signature);
     for index in layout.stack_order() {
         let placed = &layout.values[index];
@@ -143,7 +143,7 @@ fn value_names(signature: &Type) -> Vec<String> {
 }
 
 impl Explanation {
-    fn new(call_info: CallInfo, Setting { target, transfer, .. }: Setting) -> Self {
+    fn new(call_info: CallInfo, ExplainOptions { target, transfer, .. }: ExplainOptions) -> Self {
         Self {
             call_info,
             signature: None,

@@ -14,7 +14,7 @@ use super::executor::Executor;
 use super::inventory::Inventory;
 use super::{describe, diagnosis, features, plan};
 use crate::engine::{Campaign, Options};
-use crate::machine::{Isolated, Machine, Outcome};
+use crate::machine::{BareVerdict, Isolated, Machine};
 use crate::report::Report;
 use crate::subject::{Selection, SweepPlan};
 use crate::verdict::Verdict;
@@ -190,7 +190,7 @@ impl Machine for Frames {
         CaseKind::ALL.map(generate).into()
     }
 
-    fn features(&self, case: &Case, reached: impl FnMut(usize)) {
+    fn coverage(&self, case: &Case, reached: impl FnMut(usize)) {
         features::features(case, reached);
     }
 
@@ -200,8 +200,10 @@ impl Machine for Frames {
     }
 
     #[inline]
-    fn run(&self, executor: &mut Executor, case: &Case) -> Outcome {
-        executor.run(case).map_or(Outcome::Agrees, |failed| diagnosis::outcome(executor, failed))
+    fn run(&self, executor: &mut Executor, case: &Case) -> BareVerdict {
+        executor
+            .run(case)
+            .map_or(BareVerdict::Agrees, |failed| diagnosis::bare_verdict(executor, failed))
     }
 
     fn verdict(&self, executor: &mut Executor, case: &Case) -> Verdict {

@@ -17,7 +17,7 @@ use callcheck_native::mutation::{Mutant, mutants};
 use callcheck_native::symbolic::{Contract, Prover, Reason};
 
 use crate::engine::{Options, Shard};
-use crate::machine::{Machine, Outcome};
+use crate::machine::{BareVerdict, Machine};
 use crate::stop;
 pub use score::Score;
 use score::{Fate, MutantRecord};
@@ -212,10 +212,10 @@ fn run_cases<M: Mutable>(machine: &M, executor: &mut M::Executor, key: usize) ->
             position += 1;
             progress.set(position);
             worst = match machine.run(executor, case) {
-                Outcome::Agrees => worst,
-                Outcome::NotRun => INCOMPLETE,
-                Outcome::Fails { death: None, .. } => KILLED,
-                Outcome::Fails { .. } => CRASHED,
+                BareVerdict::Agrees => worst,
+                BareVerdict::NotRun => INCOMPLETE,
+                BareVerdict::Fails { death: None, .. } => KILLED,
+                BareVerdict::Fails { .. } => CRASHED,
             };
             if worst < KILLED { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });

@@ -1,4 +1,4 @@
-//! Holds an outcome against the model, and puts a disagreement into words.
+//! Holds an observation against the model, and puts a disagreement into words.
 
 use std::fmt::Write;
 
@@ -6,29 +6,29 @@ use callcheck_model::ghci::{Limit, Target, Version};
 use callcheck_model::haskell::{Features, Occupant, Program, Source};
 use callcheck_native::host::process::signal_name;
 
-use super::outcome::{Observation, Observed, Outcome};
+use super::observation::{Observation, Observed, Reading};
 use crate::verdict::{Failure, Verdict};
 
-/// No program needs a twentieth of the stack that GHC allows.
+/// This exception is a symptom of its own: no program needs a twentieth of the stack that GHC allows.
 const STACK_OVERFLOW: &str = "stack overflow";
 pub const PANIC: &str = "compiler-panic";
 /// How many wrong words a failure lists.
 const MOST_ROWS: usize = 8;
 
-/// What an outcome comes to.
+/// What an observation comes to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Judgement {
     Agrees,
     /// GHC refused the program, as the model predicts and with the message that goes with it.
     Limit(Limit),
     NotRun(String),
-    Fails(Fault),
+    Fails(Misbehaviour),
 }
 
 /// A way for a program to go wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fault {
-    Wrong(Observation),
+pub enum Misbehaviour {
+    Wrong(Reading),
     Crash { signal: Option<i32>, message: String },
     Hang,
     Panic(String),
@@ -36,25 +36,29 @@ pub enum Fault {
 
 pub fn judge(
     program: &Program,
-    outcome: Outcome,
+    observation: Observation,
     target: &'static Target,
     convention: Version,
 ) -> Judgement {
-    match outcome {
-        Outcome::Finished(observations) => {
+    match observation {
+        Observation::Finished(readings) => {
             let expected = Observed::Saw(program.expected(target));
-            let wrong = observations.into_iter().find(|it| it.result != expected);
-            wrong.map_or(Judgement::Agrees, |it| Judgement::Fails(Fault::Wrong(it)))
+            let wrong = readings.into_iter().find(|it| it.result != expected);
+            wrong.map_or(Judgement::Agrees, |it| Judgement::Fails(Misbehaviour::Wrong(it)))
         }
-        Outcome::Crashed { signal, message } => Judgement::Fails(Fault::Crash { signal, message }),
-        Outcome::Hung => Judgement::Fails(Fault::Hang),
-        Outcome::Unproven => {
+        Observation::Crashed { signal, message } => {
+            Judgement::Fails(Misbehaviour::Crash { signal, message })
+        }
+        Observation::Hung => Judgement::Fails(Misbehaviour::Hang),
+        Observation::Misloaded => {
             Judgement::NotRun("GHC did not load the bytecode side as bytecode".into())
         }
-        Outcome::Panicked(ref message) | Outcome::Rejected(ref message) => {
-            match (program.limit(target, convention), &outcome) {
+        Observation::Panicked(ref message) | Observation::Rejected(ref message) => {
+            match (program.limit(target, convention), &observation) {
                 (Some(limit), _) if message.contains(refusal_for(limit)) => Judgement::Limit(limit),
-                (_, Outcome::Panicked(_)) => Judgement::Fails(Fault::Panic(message.clone())),
+                (_, Observation::Panicked(_)) => {
+                    Judgement::Fails(Misbehaviour::Panic(message.clone()))
+                }
                 _ => Judgement::NotRun(format!(
                     "GHC rejects a program that callcheck wrote, which is callcheck's fault: {}",
                     message.lines().take(3).collect::<Vec<_>>().join(" ")
@@ -75,24 +79,32 @@ fn refusal_for(limit: Limit) -> &'static str {
 
 impl Judgement {
     pub fn verdict(self, program: &Program, target: &'static Target) -> Verdict {
-        let fault = match self {
+        let misbehaviour = match self {
             Self::Agrees => return Verdict::Agrees,
             Self::Limit(limit) => return Verdict::NotRun(format!("a documented limit: {limit}")),
             Self::NotRun(reason) => return Verdict::NotRun(reason),
-            Self::Fails(fault) => fault,
+            Self::Fails(misbehaviour) => misbehaviour,
         };
-        let symptom = fault.symptom();
-        let cause = match fault {
-            Fault::Panic(_) => symptom.clone(),
+        let symptom = misbehaviour.symptom();
+        let cause = match misbehaviour {
+            Misbehaviour::Panic(_) => symptom.clone(),
             _ => format!("{symptom}: {}", Features::of(program)),
         };
-        let (summary, detail) = (fault.summary(program), fault.detail(program, target));
-        Failure { kind: fault.kind(program).into(), symptom, cause, summary, detail, label: None }
-            .into()
+        let (summary, detail) =
+            (misbehaviour.summary(program), misbehaviour.detail(program, target));
+        Failure {
+            kind: misbehaviour.kind(program).into(),
+            symptom,
+            cause,
+            summary,
+            detail,
+            label: None,
+        }
+        .into()
     }
 }
 
-impl Fault {
+impl Misbehaviour {
     fn kind(&self, program: &Program) -> &'static str {
         match self {
             Self::Panic(_) => PANIC,
@@ -108,7 +120,7 @@ impl Fault {
     fn symptom(&self) -> String {
         let message = match self {
             Self::Panic(message) => message,
-            Self::Wrong(Observation { result: Observed::Raised(text), .. })
+            Self::Wrong(Reading { result: Observed::Raised(text), .. })
                 if text == STACK_OVERFLOW =>
             {
                 return STACK_OVERFLOW.to_owned();
@@ -133,7 +145,7 @@ impl Fault {
                 format!("the program dies of {}", signal_name(*signal))
             }
             Self::Crash { signal: None, .. } => "the program exits early".to_owned(),
-            Self::Wrong(observation) => match observation.result {
+            Self::Wrong(reading) => match reading.result {
                 Observed::Saw(_) if program.source == Source::Probe => {
                     "the frame is not the model's"
                 }
@@ -151,7 +163,7 @@ impl Fault {
         match self {
             Self::Panic(message) | Self::Crash { message, .. } => text += message,
             Self::Hang => {}
-            Self::Wrong(Observation { result, depth }) => {
+            Self::Wrong(Reading { result, depth }) => {
                 if let Some(depth) = depth {
                     writeln!(text, "It goes wrong with {depth} more words on the stack.").ok();
                 }
@@ -199,9 +211,9 @@ fn differences(names: &[String], expected: &[u64], actual: &[u64]) -> String {
     let mut rows: Vec<_> = (names.iter().zip(expected).zip(actual))
         .filter(|((_, wanted), got)| wanted != got)
         .map(|((name, wanted), got)| {
-            let owner = expected.iter().position(|word| word == got);
+            let source = expected.iter().position(|word| word == got);
             let origin =
-                owner.map_or_else(String::new, |at| format!(", the bits of {}", names[at]));
+                source.map_or_else(String::new, |at| format!(", the bits of {}", names[at]));
             format!("{name}: expected {wanted:#018x}, got {got:#018x}{origin}")
         })
         .collect();

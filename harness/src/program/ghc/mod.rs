@@ -6,7 +6,7 @@
 mod case;
 pub mod compiler;
 mod judge;
-mod outcome;
+mod observation;
 mod reproducer;
 mod runner;
 mod subject;

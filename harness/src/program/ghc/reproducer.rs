@@ -11,7 +11,7 @@ const TEST: &str = "callcheck";
 
 /// The sources, a script that runs them, what it should print, and a stanza for GHC's test suite.
 pub fn files(program: &Program, dialect: Dialect) -> Vec<ReproducerFile> {
-    let Project { mut files, commands, proofs } = Project::standalone(program, dialect);
+    let Project { mut files, commands, load_reports } = Project::standalone(program, dialect);
     let commands_for = |ghc: &str| -> Vec<String> {
         let options = COMMON_OPTIONS.join(" ");
         commands
@@ -47,7 +47,7 @@ pub fn files(program: &Program, dialect: Dialect) -> Vec<ReproducerFile> {
     );
     let words: String =
         program.expected(dialect.target).iter().map(|word| format!(" {word:x}")).collect();
-    let output = format!("{}\nsaw{words}\n", proofs.join("\n"));
+    let output = format!("{}\nsaw{words}\n", load_reports.join("\n"));
 
     files.extend([
         ("run.sh".into(), script),

@@ -4,9 +4,9 @@ use anyhow::Result;
 use callcheck_model::haskell::{Mode, Program};
 
 use super::judge::{Judgement, PANIC, judge};
-use super::outcome::{Outcome, stage_of};
+use super::observation::{Observation, stage_of};
 use super::switches::{self, OBJECT_CODE};
-use super::toolchain::{Conditions, Toolchain};
+use super::toolchain::{BatchConditions, Toolchain};
 use super::workspace::Workspace;
 use crate::subject::Runner;
 use crate::verdict::{Failing, Verdict};
@@ -31,25 +31,28 @@ impl<'a> ProgramRunner<'a> {
     fn judge_together(
         &mut self,
         programs: &[Program],
-        conditions: Conditions,
+        conditions: BatchConditions,
     ) -> Result<Vec<Judgement>> {
         self.judge_by(|workspace, all| workspace.run_together(all, conditions), programs)
     }
 
-    /// `run` gives the outcomes. A program that it does not get as far as running has none.
+    /// `run` gives the observations. A program that it does not get as far as running has none.
     fn judge_by(
         &mut self,
-        run: impl FnOnce(&mut Workspace<'a>, &[&Program]) -> Result<Vec<Option<Outcome>>>,
+        run: impl FnOnce(&mut Workspace<'a>, &[&Program]) -> Result<Vec<Option<Observation>>>,
         programs: &[Program],
     ) -> Result<Vec<Judgement>> {
         let adapted = Vec::from_iter(programs.iter().map(|it| self.toolchain.dialect.adapt(it)));
-        let mut outcomes =
+        let mut observations =
             run(&mut self.workspace, &Vec::from_iter(adapted.iter().flatten()))?.into_iter();
         let judgement = |adapted: &Result<Program, &str>| match adapted {
-            Ok(program) => match outcomes.next().flatten() {
-                Some(outcome) => {
-                    judge(program, outcome, self.toolchain.dialect.target, self.toolchain.version())
-                }
+            Ok(program) => match observations.next().flatten() {
+                Some(observation) => judge(
+                    program,
+                    observation,
+                    self.toolchain.dialect.target,
+                    self.toolchain.version(),
+                ),
                 None => Judgement::NotRun(
                     "its batch was given up, after hangs or at the deadline".into(),
                 ),
@@ -67,15 +70,18 @@ impl<'a> ProgramRunner<'a> {
 
 impl Runner<Program> for ProgramRunner<'_> {
     fn check(&mut self, programs: &[Program]) -> Result<Vec<Verdict>> {
-        let judgements = self.judge_together(programs, Conditions::default())?;
+        let judgements = self.judge_together(programs, BatchConditions::default())?;
         crate::stop::check()?;
         Ok(self.verdicts(programs, judgements))
     }
 
-    /// A hunt passes GHC's limits on purpose, to check that they lie where the model says.
+    /// A hunt exceeds GHC's limits on purpose, to check that they lie where the model says. So a
+    /// refusal that the model predicts counts as agreement here.
     fn screen(&mut self, programs: &[Program]) -> Result<Vec<Verdict>> {
-        let conditions =
-            Conditions { most_hangs: Some(MOST_HANGS_IN_A_HUNT), ..Conditions::default() };
+        let conditions = BatchConditions {
+            most_hangs: Some(MOST_HANGS_IN_A_HUNT),
+            ..BatchConditions::default()
+        };
         let judgements = self.judge_together(programs, conditions)?.into_iter();
         let as_checked = |it| if let Judgement::Limit(_) = it { Judgement::Agrees } else { it };
         Ok(self.verdicts(programs, judgements.map(as_checked).collect()))
@@ -87,7 +93,7 @@ impl Runner<Program> for ProgramRunner<'_> {
         programs: &[Program],
     ) -> Result<Vec<Verdict>> {
         if original.failure.kind == PANIC {
-            // Nothing needs to run, if the original panics without.
+            // Compiling is enough, provided that the original panics when it is only compiled.
             let all = [programs, std::slice::from_ref(&original.case)].concat();
             let stage = stage_of(&original.failure.symptom);
             let judgements = self.judge_by(|it, all| it.compile_each(all, stage), &all)?;
@@ -97,7 +103,7 @@ impl Runner<Program> for ProgramRunner<'_> {
                 return Ok(compiled);
             }
         }
-        let conditions = Conditions { most_hangs: Some(1), ..Conditions::default() };
+        let conditions = BatchConditions { most_hangs: Some(1), ..BatchConditions::default() };
         let judgements = self.judge_together(programs, conditions)?;
         Ok(self.verdicts(programs, judgements))
     }
@@ -123,7 +129,7 @@ impl Runner<Program> for ProgramRunner<'_> {
         let mut passes = vec![false; trials.len()];
         for run in applied.chunk_by(|(_, one), (_, next)| one.1 == next.1) {
             let programs = Vec::from_iter(run.iter().map(|(_, (program, _))| program.clone()));
-            let conditions = Conditions { runtime_option: run[0].1.1, most_hangs: None };
+            let conditions = BatchConditions { runtime_option: run[0].1.1, most_hangs: None };
             for ((at, _), judgement) in run.iter().zip(self.judge_together(&programs, conditions)?)
             {
                 passes[*at] = judgement == Judgement::Agrees;
@@ -139,7 +145,7 @@ impl Runner<Program> for ProgramRunner<'_> {
             failure.detail += "\nAs native code alone, the program is right.";
         } else if let Some((native, _)) = switches::apply(OBJECT_CODE, case)
             && let [Judgement::Fails(_)] =
-                self.judge_together(&[native], Conditions::default())?[..]
+                self.judge_together(&[native], BatchConditions::default())?[..]
         {
             failure.summary += "; native code is wrong too";
         }

@@ -17,16 +17,16 @@ use crate::program::child::Child;
 use crate::subject::{Draw, Runner, Selection, Subject};
 use crate::verdict::ReproducerFile;
 
-/// The first with `-fprefer-byte-code` and `control0#`.
+/// The first GHC with `-fprefer-byte-code` and `control0#`.
 const OLDEST: [u32; 2] = [9, 6];
 const PATIENCE: Duration = Duration::from_secs(20);
 
 const PROGRAMS_IN_CONTEXT: usize = 100;
 const SIGNATURES: usize = 500;
-/// One batch in this many is of plain signatures.
+/// One batch in this many is of plain signatures: flat tuples that are only returned.
 const PLAIN_EVERY: u64 = 24;
-/// The batches that share the frame probes. They are early, but leave room for a short hunt to
-/// try contexts too.
+/// The batches between which the *frame probes* are divided: programs that read `call_info` and the
+/// GC bitmap from a live frame. They come early, but not so early that a short hunt runs nothing else.
 const PROBE_BATCHES: [u64; 2] = [2, 5];
 
 /// A GHC that can run programs.
@@ -67,11 +67,11 @@ impl Subject<Program> for GhcSubject {
             wanted: programs.len(),
             cases: Box::new(programs.into_iter()),
         };
-        if let Some(share) = PROBE_BATCHES.iter().position(|it| *it == number) {
+        if let Some(turn) = PROBE_BATCHES.iter().position(|it| *it == number) {
             let probes =
                 frame_probes(&mut choices, dialect.quickest_mode(), dialect.target).into_iter();
-            let share = probes.skip(share).step_by(PROBE_BATCHES.len()).collect();
-            return all_of("call_info words and GC bitmaps read from live frames", share);
+            let probes = probes.skip(turn).step_by(PROBE_BATCHES.len()).collect();
+            return all_of("call_info words and GC bitmaps read from live frames", probes);
         }
         if number % PLAIN_EVERY == PLAIN_EVERY / 2 {
             let programs = plain_signatures(&mut choices, SIGNATURES, dialect.quickest_mode());

@@ -10,15 +10,15 @@ use callcheck_model::haskell::{Program, Side};
 use tempfile::TempDir;
 
 use super::compiler::Ghc;
-use super::outcome::{STALLED, Transcript, is_proof};
+use super::observation::{STALLED, Transcript, is_load_report};
 use crate::program::child::{Child, Event};
 use crate::program::scratch::{scratch_folder, write_file};
 use crate::stop;
 
 /// Keeps GHC quiet, and deaf to the user's own configuration.
 pub const COMMON_OPTIONS: [&str; 5] = ["-v0", "-w", "-ignore-dot-ghci", "-package-env", "-"];
-/// With a large nursery and no early major collections, a batch compiles a third faster. A stack
-/// that grows without end reaches a lower limit before its time is up.
+/// With a large nursery and no early major collections, a batch compiles a third faster. With a
+/// small limit on the stack, endless recursion overflows before it can be taken for a hang.
 const BATCH_OPTIONS: [&str; 3] = ["-A32m", "-O256m", "-K32m"];
 /// How GHC, and the tools that it starts, say that the machine has denied them something.
 const SHORTAGES: [&str; 7] = [
@@ -31,7 +31,7 @@ const SHORTAGES: [&str; 7] = [
     "failed to create OS thread",
 ];
 
-/// CPU time without output.
+/// How much CPU time GHC may use without printing: before any program has started, and after.
 const COMPILING: Duration = Duration::from_secs(60);
 const RUNNING: Duration = Duration::from_secs(15);
 const MOST_LINES: usize = 100_000;
@@ -43,7 +43,7 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// The generation of its convention, which decides its limits.
+    /// Which layout of `call_info` it uses, and so how many words a tuple may spill.
     pub fn version(&self) -> Version {
         if self.ghc.version[0] < 10 { Version::Ghc9 } else { Version::Ghc10 }
     }
@@ -51,7 +51,7 @@ impl Toolchain {
     /// A new folder that holds `support`, compiled.
     pub fn compile_support(&self, support: &Project) -> Result<TempDir> {
         let folder = scratch_folder()?;
-        let transcript = self.run(support, folder.path(), Some(Conditions::default()))?;
+        let transcript = self.run(support, folder.path(), Some(BatchConditions::default()))?;
         stop::check()?;
         ensure!(
             transcript.succeeded(),
@@ -68,7 +68,7 @@ impl Toolchain {
         &self,
         project: &Project,
         folder: &Path,
-        batch: Option<Conditions>,
+        batch: Option<BatchConditions>,
     ) -> Result<Transcript> {
         let transcript = self.run_commands(project, folder, batch)?;
         // A miscompiled program can ask for any amount of memory. The machine is to blame only if the
@@ -92,14 +92,14 @@ impl Toolchain {
         &self,
         project: &Project,
         folder: &Path,
-        batch: Option<Conditions>,
+        batch: Option<BatchConditions>,
     ) -> Result<Transcript> {
         project.files.iter().try_for_each(|(name, text)| write_file(folder, name, text))?;
         let mut transcript = Transcript::default();
         for arguments in &project.commands {
             let mut command = self.ghc.command();
             command.args(COMMON_OPTIONS);
-            if let Some(Conditions { runtime_option, .. }) = batch {
+            if let Some(BatchConditions { runtime_option, .. }) = batch {
                 command.arg("+RTS").args(BATCH_OPTIONS).args(runtime_option).arg("-RTS");
             }
             // A GHC that crashes leaves its temporary files behind.
@@ -117,10 +117,10 @@ impl Toolchain {
 
 /// How programs are run together.
 #[derive(Clone, Copy, Default)]
-pub struct Conditions {
+pub struct BatchConditions {
     /// One more option for GHC's runtime.
     pub runtime_option: Option<&'static str>,
-    /// After this many programs have hung, the others get no outcome.
+    /// After this many programs have hung, the others get no observation.
     pub most_hangs: Option<usize>,
 }
 
@@ -142,7 +142,7 @@ fn listen(mut ghc: Child, slowdown: u32, most_hangs: Option<usize>) -> Result<Tr
         };
         match event {
             Some(Event::Line(line)) => {
-                if is_proof(&line) {
+                if is_load_report(&line) {
                     patience = RUNNING;
                 }
                 hangs += usize::from(line == STALLED);

@@ -27,9 +27,9 @@ const INTRODUCE_YOURSELF: &str = "(progn (format t \"~%callcheck: ~a ~a~%\" (lis
 const LONGEST_INTRODUCTION: usize = 50;
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// The two descendants of the Python compiler.
+/// Which Lisp a program is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub enum Implementation {
     /// CMU Common Lisp.
     Cmucl,
     /// Steel Bank Common Lisp.
@@ -40,14 +40,14 @@ pub enum Dialect {
 #[derive(Clone, Debug)]
 pub struct Compiler {
     program: PathBuf,
-    dialect: Dialect,
+    implementation: Implementation,
     version: String,
 }
 
 /// A started Lisp, which evaluates the forms that it is sent.
 ///
 /// An unhandled error ends it. CMUCL also prints a prompt and each form's values, so begin every
-/// line that matters with a newline and a mark, and follow it with `(finish-output)`.
+/// line that matters with a newline and a fixed prefix, and follow it with `(finish-output)`.
 pub struct Process {
     // Declared first, so that the Lisp is dead before its folder goes.
     child: Child,
@@ -64,8 +64,8 @@ impl Compiler {
         let mut first_line = None;
         for _ in 0..LONGEST_INTRODUCTION {
             let Event::Line(line) = lisp.next_event(PATIENCE)? else { break };
-            if let Some((dialect, version)) = introduction(&line) {
-                return Ok(Self { program: located, dialect, version });
+            if let Some((implementation, version)) = introduction(&line) {
+                return Ok(Self { program: located, implementation, version });
             }
             if !line.trim().is_empty() {
                 first_line.get_or_insert(line);
@@ -79,23 +79,23 @@ impl Compiler {
     }
 
     /// Which Lisp it is.
-    pub fn dialect(&self) -> Dialect {
-        self.dialect
+    pub fn implementation(&self) -> Implementation {
+        self.implementation
     }
 
     /// The subject's name, such as `sbcl-2.2.9` or `cmucl-21d`.
     pub fn name(&self) -> String {
-        match self.dialect {
-            Dialect::Cmucl => format!("cmucl-{}", self.version),
-            Dialect::Sbcl => format!("sbcl-{}", self.version),
+        match self.implementation {
+            Implementation::Cmucl => format!("cmucl-{}", self.version),
+            Implementation::Sbcl => format!("sbcl-{}", self.version),
         }
     }
 
     /// Starts it in a temporary folder, without init files or a debugger.
     pub fn start(&self) -> Result<Process> {
-        let options = match self.dialect {
-            Dialect::Cmucl => CMUCL_OPTIONS,
-            Dialect::Sbcl => SBCL_OPTIONS,
+        let options = match self.implementation {
+            Implementation::Cmucl => CMUCL_OPTIONS,
+            Implementation::Sbcl => SBCL_OPTIONS,
         };
         Process::start(&self.program, options)
     }
@@ -127,13 +127,13 @@ impl DerefMut for Process {
 
 /// Reads the answer to [`INTRODUCE_YOURSELF`]. Whoever builds a Lisp can give it any version, so
 /// one that names no release is kept whole, as far as it can be part of a file name.
-fn introduction(line: &str) -> Option<(Dialect, String)> {
+fn introduction(line: &str) -> Option<(Implementation, String)> {
     let answer = line.strip_prefix("callcheck: ")?;
-    let (dialect, version, release) = if let Some(version) = answer.strip_prefix("SBCL ") {
+    let (implementation, version, release) = if let Some(version) = answer.strip_prefix("SBCL ") {
         // `2.2.9.debian`, or from git `2.4.5.12-9f1e2c3-WIP` or `2.4.5.topic.3-9f1e2c3`.
         let digits = version.split(|c: char| !c.is_ascii_digit() && c != '.').next();
         (
-            Dialect::Sbcl,
+            Implementation::Sbcl,
             version,
             digits.map(|it| it.trim_matches('.')).filter(|it| it.contains('.')),
         )
@@ -142,11 +142,11 @@ fn introduction(line: &str) -> Option<(Dialect, String)> {
         // which is the release's.
         let version = answer.strip_prefix("CMU Common Lisp ")?;
         let fasl = version.rsplit_once('(').and_then(|(_, it)| it.split([' ', ')']).next());
-        (Dialect::Cmucl, version, fasl)
+        (Implementation::Cmucl, version, fasl)
     };
     let words = release.unwrap_or(version).split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
     let name = Vec::from_iter(words.filter(|it| !it.is_empty())).join("-").to_ascii_lowercase();
-    Some((dialect, if name.is_empty() { "unknown".into() } else { name }))
+    Some((implementation, if name.is_empty() { "unknown".into() } else { name }))
 }
 
 #[cfg(test)]
@@ -155,20 +155,20 @@ mod tests {
 
     #[test]
     fn versions_lose_the_packagers_additions() {
-        for (line, dialect, version) in [
-            ("SBCL 2.2.9.debian", Dialect::Sbcl, "2.2.9"),
-            ("SBCL 2.4.5.12-9f1e2c3", Dialect::Sbcl, "2.4.5.12"),
-            ("SBCL 2.4.5.topic.3-9f1e2c3-WIP", Dialect::Sbcl, "2.4.5"),
-            ("SBCL 9f1e2c3", Dialect::Sbcl, "9f1e2c3"),
-            ("SBCL git/My Build", Dialect::Sbcl, "git-my-build"),
-            ("SBCL ", Dialect::Sbcl, "unknown"),
-            ("CMU Common Lisp 21e (21E Unicode)", Dialect::Cmucl, "21e"),
-            ("CMU Common Lisp Debian build  (21D Unicode)", Dialect::Cmucl, "21d"),
-            ("CMU Common Lisp snapshot-2023-08 (21E)", Dialect::Cmucl, "21e"),
+        for (line, implementation, version) in [
+            ("SBCL 2.2.9.debian", Implementation::Sbcl, "2.2.9"),
+            ("SBCL 2.4.5.12-9f1e2c3", Implementation::Sbcl, "2.4.5.12"),
+            ("SBCL 2.4.5.topic.3-9f1e2c3-WIP", Implementation::Sbcl, "2.4.5"),
+            ("SBCL 9f1e2c3", Implementation::Sbcl, "9f1e2c3"),
+            ("SBCL git/My Build", Implementation::Sbcl, "git-my-build"),
+            ("SBCL ", Implementation::Sbcl, "unknown"),
+            ("CMU Common Lisp 21e (21E Unicode)", Implementation::Cmucl, "21e"),
+            ("CMU Common Lisp Debian build  (21D Unicode)", Implementation::Cmucl, "21d"),
+            ("CMU Common Lisp snapshot-2023-08 (21E)", Implementation::Cmucl, "21e"),
         ] {
             assert_eq!(
                 introduction(&format!("callcheck: {line}")),
-                Some((dialect, version.to_owned()))
+                Some((implementation, version.to_owned()))
             );
         }
         assert_eq!(introduction("SBCL is free software"), None);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::case::FormCase;
-use super::compiler::{Compiler, Dialect};
+use super::compiler::{Compiler, Implementation};
 use super::server::{ENVIRONMENT, Effort, MOST_STRAY_LINES, SHOW, SIGNALS, pathname};
 use crate::program::child::Event;
 use crate::program::scratch::{scratch_folder, write_file};
@@ -12,15 +12,15 @@ use crate::verdict::ReproducerFile;
 const NAME: &str = "reproducer";
 const COMPILE: &str = "(cl:compile cl:nil '";
 const REPORT: &str = include_str!("report.lisp");
-/// What the file prints when it is about to compile the case, what it saw, and that this is right.
+/// How the file's lines start: before it compiles the case, with what it saw, and if that is right.
 const STARTED: &str = "expected: ";
 const OBSERVED: &str = "observed: ";
 const PASSED: &str = "The Lisp is right.";
 
 pub(super) fn write(compiler: &Compiler, case: &FormCase) -> ReproducerFile {
-    let command = match compiler.dialect() {
-        Dialect::Cmucl => "cmucl -noinit -quiet -batch -load",
-        Dialect::Sbcl => "sbcl --script",
+    let command = match compiler.implementation() {
+        Implementation::Cmucl => "cmucl -noinit -quiet -batch -load",
+        Implementation::Sbcl => "sbcl --script",
     };
     let parts = case.form.parts_under(case.policy);
     let parts: Vec<_> = parts
@@ -60,7 +60,7 @@ pub(super) fn write(compiler: &Compiler, case: &FormCase) -> ReproducerFile {
 
 /// How a reproducer ends.
 #[derive(PartialEq)]
-pub(super) enum Ending {
+pub(super) enum ReproducerResult {
     Passed,
     /// With what it said of the failure.
     Failed(String),
@@ -70,26 +70,29 @@ pub(super) enum Ending {
 }
 
 /// Has a fresh Lisp load the reproducer of `case`.
-pub(super) fn run(compiler: &Compiler, case: &FormCase) -> Result<Ending> {
+pub(super) fn run(compiler: &Compiler, case: &FormCase) -> Result<ReproducerResult> {
     let (folder, file) = (scratch_folder()?, write(compiler, case));
     write_file(folder.path(), &file.name, &file.text)?;
     let mut lisp = compiler.start()?;
     lisp.send(format!("(load {})\n", pathname(folder.path(), NAME)));
-    let mut ending = Ending::Unstarted;
+    let mut result = ReproducerResult::Unstarted;
     for _ in 0..MOST_STRAY_LINES {
         match lisp.next_event(Effort::CONFIRM.time_for(case))? {
-            Event::Line(line) if line == PASSED => return Ok(Ending::Passed),
+            Event::Line(line) if line == PASSED => return Ok(ReproducerResult::Passed),
             Event::Line(line) if line.starts_with(STARTED) => {
-                ending = Ending::Failed("kills the Lisp that runs its reproducer".into());
+                result = ReproducerResult::Failed("kills the Lisp that runs its reproducer".into());
             }
             Event::Line(line) => {
                 if let Some(observed) = line.strip_prefix(OBSERVED) {
-                    ending = Ending::Failed(format!("gives {observed:.80} in its reproducer"));
+                    result =
+                        ReproducerResult::Failed(format!("gives {observed:.80} in its reproducer"));
                 }
             }
-            Event::Stalled if ending != Ending::Unstarted => return Ok(Ending::Hung),
+            Event::Stalled if result != ReproducerResult::Unstarted => {
+                return Ok(ReproducerResult::Hung);
+            }
             Event::Stalled | Event::Ended(_) => break,
         }
     }
-    Ok(ending)
+    Ok(result)
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::case::FormCase;
 use super::diagnosis::verdict;
-use super::reproducer::{self, Ending};
+use super::reproducer::{self, ReproducerResult};
 use super::server::{CompiledServer, Effort, Observation, Server};
 use super::switches::{Sample, Switchboard};
 use crate::stop;
@@ -23,7 +23,8 @@ pub(super) struct FormRunner<'a> {
     server: Option<Server>,
     served: usize,
     switchboard: Switchboard<'a>,
-    /// The last case to kill or hang the Lisp. Its form would take minutes under every policy.
+    /// The last case to kill or hang the Lisp. Its form is not run under the other policies, which
+    /// would take minutes.
     fatal: Option<FormCase>,
 }
 
@@ -59,7 +60,8 @@ impl<'a> FormRunner<'a> {
         Ok(self.observe(std::slice::from_ref(case), effort)?.remove(0))
     }
 
-    /// Most cases that outstay a short limit are only slow, so `seen` gets a longer one.
+    /// Most cases that outstay a short limit are only slow, so one that seemed to hang is run again
+    /// with a longer limit.
     fn look_again(
         &mut self,
         case: &FormCase,
@@ -125,10 +127,12 @@ impl Runner<FormCase> for FormRunner<'_> {
             return Ok(Verdict::NotRun(reason.into()));
         }
         Ok(match reproducer::run(&self.compiled.compiler, case)? {
-            Ending::Passed => Verdict::Agrees,
-            Ending::Hung => verdict(case, &Observation::Hung),
-            Ending::Unstarted => Verdict::NotRun("the Lisp cannot load the reproducer".into()),
-            Ending::Failed(observed) => {
+            ReproducerResult::Passed => Verdict::Agrees,
+            ReproducerResult::Hung => verdict(case, &Observation::Hung),
+            ReproducerResult::Unstarted => {
+                Verdict::NotRun("the Lisp cannot load the reproducer".into())
+            }
+            ReproducerResult::Failed(observed) => {
                 self.server = None;
                 match verdict(case, &self.observe_one(case, Effort::CONFIRM)?) {
                     Verdict::Agrees => verdict(case, &Observation::Garbled(observed)),

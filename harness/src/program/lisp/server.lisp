@@ -1,5 +1,5 @@
-;;; Reads requests from standard input, and answers each on one marked line. server.rs has the
-;;; protocol.
+;;; Reads requests from standard input, and answers each on one line that starts with
+;;; "=callcheck ". server.rs has the protocol.
 
 (defvar *case-package* (make-package "CASE" :use nil))
 (defvar *compiled* (make-hash-table :test #'equal))

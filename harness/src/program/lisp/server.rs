@@ -1,6 +1,6 @@
 //! Talks to the server that runs inside a Lisp.
 //!
-//! A request is a list on one line: a keyword and its settings, how often to interrupt the call, then
+//! A request is a list on one line: a keyword and its operands, how often to interrupt the call, then
 //! the outer lambda and its arguments. A reply is a line that starts with [`PREFIX`], then fields
 //! that are separated by tabs. Any other line is the Lisp's own, and is kept only to explain its death.
 
@@ -96,7 +96,8 @@ impl CompiledServer {
         Ok(server)
     }
 
-    /// Starts a Lisp, which loads what each function gives for its source file, and then serves.
+    /// Starts a Lisp, which loads `files` and then serves. Each is a Lisp function that gives a
+    /// compiled file, such as `compile-file`, and the name of the source file to call it on.
     fn load(&self, files: &[(&str, &str)]) -> Result<Server> {
         let mut server = Server { process: self.compiler.start()? };
         let load = |(function, name): &(&str, &str)| {
@@ -145,7 +146,9 @@ impl Server {
 
     /// Waits for what comes of `case`, which must be the oldest that is unanswered.
     pub fn observation(&mut self, case: &FormCase, effort: Effort) -> Result<Observation> {
-        Ok(self.next_reply(effort.time_for(case))?.map_or_else(|ending| ending, |it| parse(&it)))
+        Ok(self
+            .next_reply(effort.time_for(case))?
+            .map_or_else(|unanswered| unanswered, |it| parse(&it)))
     }
 
     /// The next reply, or how the Lisp ended without one.
@@ -181,12 +184,12 @@ impl Effort {
     /// For a reproducer.
     pub const CONFIRM: Self = Self { signals: 20_000, patience: Duration::from_secs(4) };
 
-    /// The same for a case that has run out of time once.
+    /// This effort with more time, for a case that has run out of it once.
     pub fn patient(self) -> Self {
         Self { patience: Duration::from_millis(700), ..self }
     }
 
-    /// The end of a request for `case`.
+    /// What every request for `case` ends with: the number of signals, the lambda and its arguments.
     pub fn arguments(self, case: &FormCase) -> String {
         let signals = if case.interrupted { self.signals } else { 0 };
         let parts = case.form.parts_under(case.policy).map(|part| format!(" {part}"));

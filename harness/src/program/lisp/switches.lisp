@@ -1,5 +1,5 @@
-;;; Applies switches to the compiler. A switch has a name: either that of a function in the compiler's
-;;; package, which then returns NIL without running, or "notinline" and that of a standard function.
+;;; Applies switches to the compiler. "sb-c::f" makes the compiler's function F return NIL without
+;;; running. "notinline f" declares the standard function F notinline.
 ;;;
 ;;; A compiler with a function missing can do anything, so each trial has a forked process to
 ;;; itself. Trials that share one miss cures, since a failed compilation spoils the next.

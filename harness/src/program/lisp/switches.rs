@@ -26,7 +26,7 @@ pub(super) struct Sample {
     is_harmless: Mutex<HashMap<String, bool>>,
 }
 
-/// A Lisp of its own for trials of switches, since they slow the compiler down for good.
+/// Tries switches in a Lisp of its own, since wrapping the compiler's functions slows it for good.
 pub(super) struct Switchboard<'a> {
     compiled: &'a CompiledServer,
     sample: &'a Sample,
@@ -38,8 +38,8 @@ impl<'a> Switchboard<'a> {
         Self { compiled, sample, server: None }
     }
 
-    /// Those that bear on `case`: first the rarest in the sample, and among equals the most deeply
-    /// nested function.
+    /// The switches that bear on `case`, narrowest first: those that bear on the fewest forms of the
+    /// sample, and among equals the function that the compiler calls at the greatest depth.
     pub fn switches(&mut self, case: &FormCase) -> Result<Vec<String>> {
         let (mut switches, sample) = (self.bearing_on(case)?, self.sample()?);
         switches.sort_by_cached_key(|it| sample.iter().filter(|(_, own)| own.contains(it)).count());

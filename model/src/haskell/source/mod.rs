@@ -32,7 +32,7 @@ import Main (main)
 $(runIO main >> return [])
 ";
 
-/// How far a [screening](Project::screening) takes its programs.
+/// How far [`Project::compile_only`] takes its programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     /// To bytecode and object code.
@@ -50,12 +50,12 @@ pub struct Project {
     pub commands: Vec<Vec<String>>,
     /// Lines that the last run must print, such as `Library is bytecode`. They show that GHC loaded
     /// each module as the kind of code that was asked for.
-    pub proofs: Vec<String>,
+    pub load_reports: Vec<String>,
 }
 
 impl Project {
-    /// The modules that a [`batch`](Self::batch) or a [`screening`](Self::screening) expects to
-    /// find compiled in its folder.
+    /// The modules that a [`batch`](Self::batch) or a [`compile_only`](Self::compile_only) project
+    /// expects to find compiled in its folder.
     pub fn support() -> Self {
         Self {
             files: vec![
@@ -63,11 +63,11 @@ impl Project {
                 ("Serve.hs".into(), support::SERVE.into()),
             ],
             commands: vec![words("-fprefer-byte-code Serve.hs -e ()")],
-            proofs: Vec::new(),
+            load_reports: Vec::new(),
         }
     }
 
-    /// One program that needs nothing but GHC. It prints its proofs, then its outcome.
+    /// One program that needs nothing but GHC. It prints its load reports, then its outcome.
     pub fn standalone(program: &Program, dialect: Dialect) -> Self {
         let mut definitions = Definitions::default();
         definitions.begin_unit(program.mode);
@@ -95,7 +95,7 @@ impl Project {
 
     /// Compiles the programs as far as `stage`, and runs none. Each gets modules of its own, whose
     /// names [`unit_of`] maps to its position. GHC goes on after a panic, so one run finds every program that causes one.
-    pub fn screening(programs: &[&Program], dialect: Dialect, stage: Stage) -> Self {
+    pub fn compile_only(programs: &[&Program], dialect: Dialect, stage: Stage) -> Self {
         let mut definitions = Definitions::default();
         for program in programs {
             definitions.begin_unit(program.mode);
@@ -141,7 +141,7 @@ impl Project {
         let mut project = Self {
             files: definitions.haskell_files(dialect),
             commands: Vec::new(),
-            proofs: definitions.modules().map(proof).collect(),
+            load_reports: definitions.modules().map(load_report).collect(),
         };
         project.files.push(("Main.hs".into(), main));
         let objects = project.add_cmm(definitions, dialect);
@@ -193,7 +193,7 @@ fn entry(program: &Program, dialect: Dialect, definitions: &mut Definitions) -> 
     format!("{weather} {}", Writer::new(program, dialect, definitions).consumer())
 }
 
-fn proof(module: Module) -> String {
+fn load_report(module: Module) -> String {
     format!("{module} is {}", if module.side == Side::Native { "native code" } else { "bytecode" })
 }
 

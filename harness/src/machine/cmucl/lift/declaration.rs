@@ -9,7 +9,7 @@ use callcheck_native::emit::cmucl::{Protocol, Reg, Roles, Tagging, Variant};
 use callcheck_native::host::cpu::Mode;
 use serde::Deserialize;
 
-use crate::program::lisp::compiler::Dialect;
+use crate::program::lisp::compiler::Implementation;
 
 const STACK_POINTER: u8 = 4;
 
@@ -44,26 +44,29 @@ struct Declaration {
 
 /// The code to pair with a Lisp's, and the rules that judge both, for an answer of `declare.lisp`.
 /// An error says what is unknown about the Lisp's convention.
-pub(super) fn interpret(dialect: Dialect, answer: &str) -> Result<(Variant, Convention), String> {
+pub(super) fn interpret(
+    implementation: Implementation,
+    answer: &str,
+) -> Result<(Variant, Convention), String> {
     if !answer.starts_with('{') {
         return Err(answer.into());
     }
     serde_json::from_str::<Declaration>(answer)
         .map_err(|error| format!("its declaration cannot be read ({error})"))?
-        .interpret(dialect)
+        .interpret(implementation)
 }
 
 impl Declaration {
-    fn interpret(&self, dialect: Dialect) -> Result<(Variant, Convention), String> {
-        let (protocol, mode, rules, word, register_count) = match (dialect, self.word) {
-            (Dialect::Cmucl, 4) => (
+    fn interpret(&self, implementation: Implementation) -> Result<(Variant, Convention), String> {
+        let (protocol, mode, rules, word, register_count) = match (implementation, self.word) {
+            (Implementation::Cmucl, 4) => (
                 Protocol::Shipped,
                 Mode::Compatibility,
                 model::Protocol::Shipped,
                 WordSize::Four,
                 8,
             ),
-            (Dialect::Sbcl, 8) => {
+            (Implementation::Sbcl, 8) => {
                 (Protocol::Carry, Mode::Long, model::Protocol::Carry, WordSize::Eight, 16)
             }
             (_, bytes) => return Err(format!("its words have {bytes} bytes")),
@@ -203,8 +206,8 @@ mod tests {
     /// The kind of the first failure, in a sample of the sweep, of the code for one declaration
     /// under the rules for another.
     fn first_failure(code: &Declaration, rules: &Declaration) -> Option<String> {
-        let (variant, _) = code.interpret(Dialect::Sbcl).unwrap();
-        let (_, convention) = rules.interpret(Dialect::Sbcl).unwrap();
+        let (variant, _) = code.interpret(Implementation::Sbcl).unwrap();
+        let (_, convention) = rules.interpret(Implementation::Sbcl).unwrap();
         let calls = Calls::new("test".into(), Selection::Code, variant, convention).unwrap();
         let (mut executor, mut kind) = (calls.executor().unwrap(), None);
         let _ = calls.space.grids.iter().step_by(13).try_for_each(|grid| {
@@ -245,9 +248,13 @@ mod tests {
             (sbcl([0, 1, 3], &[2, 7, 13]), "two roles"),
             (sbcl([0, 1, 3], &[2, 7, 16]), "lacks"),
         ] {
-            let error = declaration.interpret(Dialect::Sbcl).unwrap_err();
+            let error = declaration.interpret(Implementation::Sbcl).unwrap_err();
             assert!(error.contains(reason), "{error}");
         }
-        assert!(interpret(Dialect::Sbcl, r#"{"word":8}"#).unwrap_err().contains("cannot be read"));
+        assert!(
+            interpret(Implementation::Sbcl, r#"{"word":8}"#)
+                .unwrap_err()
+                .contains("cannot be read")
+        );
     }
 }

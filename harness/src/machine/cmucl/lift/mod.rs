@@ -48,22 +48,24 @@ impl LiftedLisp {
     pub fn new(program: &Path) -> Result<Self> {
         let compiler = Compiler::identify(program)?;
         let name = format!("{}/lifted", compiler.name());
-        let mut calls =
-            match declaration::interpret(compiler.dialect(), &Extractor::declaration(&compiler)?) {
-                Ok((variant, convention)) => {
-                    Calls::new(name, Selection::Lisp(program.into()), variant, convention)?
-                }
-                Err(unknown) => {
-                    // Nothing will run, so any variant will do.
-                    let variant = Variant::new(Protocol::Carry, Mode::Long, 0);
-                    let convention = builtin::rules(&variant);
-                    Calls::new(name, Selection::Lisp(program.into()), variant, convention)?.not_run(
-                        format!(
-                            "the Lisp follows a convention that callcheck does not know: {unknown}"
-                        ),
-                    )
-                }
-            };
+        let mut calls = match declaration::interpret(
+            compiler.implementation(),
+            &Extractor::declaration(&compiler)?,
+        ) {
+            Ok((variant, convention)) => {
+                Calls::new(name, Selection::Lisp(program.into()), variant, convention)?
+            }
+            Err(unknown) => {
+                // Nothing will run, so any variant will do.
+                let variant = Variant::new(Protocol::Carry, Mode::Long, 0);
+                let convention = builtin::rules(&variant);
+                Calls::new(name, Selection::Lisp(program.into()), variant, convention)?.not_run(
+                    format!(
+                        "the Lisp follows a convention that callcheck does not know: {unknown}"
+                    ),
+                )
+            }
+        };
         (calls.space, calls.library) = (Arc::new(Space::full_calls()), Some(Library::default()));
         Ok(Self { compiler, counterpart: Isolated::new(calls), known: Mutex::default() })
     }

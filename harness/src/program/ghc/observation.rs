@@ -1,8 +1,10 @@
 //! What GHC printed, as what happened to each program.
 //!
+//! `Support` is the Haskell module that every program imports, and `Serve` the one that runs a batch.
+//!
 //! | Line | From | Means |
 //! |---|---|---|
-//! | `M is bytecode`, `M is native code` | `Support` | how module M was loaded |
+//! | `M is bytecode`, `M is native code` | `Support` | a *load report*: how M was loaded |
 //! | `saw WORDS` | `Support` | the bits that arrived |
 //! | `lost WORDS to WORDS` | `Support` | live variables changed |
 //! | `raised TEXT` | `Support` | an exception ended the program |
@@ -21,14 +23,14 @@ const LINKER: &str = "GHC.ByteCode.Linker";
 /// How GHC introduces a failure of its own.
 const PANICS: [&str; 3] =
     ["panic! (the 'impossible' happened)", "sorry! (unimplemented feature", LINKER];
-/// A wild program can print without end.
+/// In lines. A wild program can print without end.
 const LONGEST_MESSAGE: usize = 40;
 
 /// What happened to one program.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum Observation {
     /// It ran to its end, with these results.
-    Finished(Vec<Observation>),
+    Finished(Vec<Reading>),
     /// Its process died, or GHC did while compiling it.
     Crashed { signal: Option<i32>, message: String },
     /// It used up its time, or GHC did.
@@ -38,12 +40,12 @@ pub enum Outcome {
     /// GHC reported an error in the program.
     Rejected(String),
     /// A module was not loaded as the kind of code that was asked for.
-    Unproven,
+    Misloaded,
 }
 
 /// The result of a program at one stack depth.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Observation {
+pub struct Reading {
     pub result: Observed,
     /// The depth, if the result was different at a smaller one.
     pub depth: Option<u32>,
@@ -62,11 +64,11 @@ pub struct Transcript {
     pub lines: Vec<String>,
     /// `None` if it stalled.
     pub status: Option<ExitStatus>,
-    /// Whether callcheck stopped listening, so that the last program begun has no outcome.
+    /// Whether callcheck stopped listening, so that the last program begun has no observation.
     pub is_cut_short: bool,
 }
 
-impl Observation {
+impl Reading {
     fn parse(line: &str) -> Option<Self> {
         let with_depth = line.rsplit_once(" at depth ");
         let (line, depth) = with_depth.map_or((line, None), |(line, it)| (line, it.parse().ok()));
@@ -93,16 +95,16 @@ impl Transcript {
 
     /// Whether GHC got as far as running anything.
     pub fn has_started(&self) -> bool {
-        self.lines.iter().any(|line| is_proof(line))
+        self.lines.iter().any(|line| is_load_report(line))
     }
 
-    fn proves(&self, proofs: &[String]) -> bool {
-        proofs.iter().all(|proof| self.lines.contains(proof))
+    fn has_all(&self, load_reports: &[String]) -> bool {
+        load_reports.iter().all(|report| self.lines.contains(report))
     }
 
-    /// The outcome of a run that held one program, or that never got as far as running any.
-    pub fn outcome(&self, proofs: &[String]) -> Outcome {
-        let Some(status) = self.status else { return Outcome::Hung };
+    /// The observation of a run that held one program, or that never got as far as running any.
+    pub fn observation(&self, load_reports: &[String]) -> Observation {
+        let Some(status) = self.status else { return Observation::Hung };
         // A script that starts GHC passes a signal on as a status above 128.
         let signal = status
             .signal()
@@ -110,23 +112,23 @@ impl Transcript {
         if !self.has_started() && signal.is_none() {
             return refusal(&self.lines);
         }
-        if status.success() && !self.proves(proofs) {
-            return Outcome::Unproven;
+        if status.success() && !self.has_all(load_reports) {
+            return Observation::Misloaded;
         }
-        ending(&self.lines, status.success(), signal)
+        of_started_program(&self.lines, status.success(), signal)
     }
 
-    /// The outcome of each program of a batch that was begun, by position.
-    pub fn outcomes(&self, proofs: &[String]) -> BTreeMap<usize, Outcome> {
+    /// The observation of each program of a batch that was begun, by position.
+    pub fn observations(&self, load_reports: &[String]) -> BTreeMap<usize, Observation> {
         let sections = sections(&self.lines, |line| line.strip_prefix("case ")?.parse().ok());
         let last = sections.len().saturating_sub(1);
-        let outcome = |at: usize, lines: &[String]| {
+        let observation = |at: usize, lines: &[String]| {
             let has = |marker: &str| lines.iter().any(|line| line == marker);
             let signal = lines.iter().find_map(|line| line.strip_prefix("signal ")?.parse().ok());
             match () {
-                _ if !self.proves(proofs) => Outcome::Unproven,
-                _ if has(STALLED) || at == last && self.status.is_none() => Outcome::Hung,
-                _ => ending(lines, has("done"), signal),
+                _ if !self.has_all(load_reports) => Observation::Misloaded,
+                _ if has(STALLED) || at == last && self.status.is_none() => Observation::Hung,
+                _ => of_started_program(lines, has("done"), signal),
             }
         };
         // A program that shared a process with one that died is run again, and the last run counts.
@@ -136,12 +138,12 @@ impl Transcript {
             .filter(|&(at, (_, lines))| {
                 !self.is_cut_short || at < last || lines.iter().any(|it| it == STALLED)
             })
-            .map(|(at, (number, lines))| (*number, outcome(at, lines)))
+            .map(|(at, (number, lines))| (*number, observation(at, lines)))
             .collect()
     }
 
-    /// The programs of a trial compilation that did not get through it, by position.
-    pub fn refusals(&self) -> BTreeMap<usize, Outcome> {
+    /// The programs that a compile-only run could not compile or link, by position.
+    pub fn refusals(&self) -> BTreeMap<usize, Observation> {
         let unit = |line: &str| {
             let (_, rest) = line.split_once("] Compiling ").or(line.split_once("] Linking "))?;
             Some(rest.split(' ').next().and_then(unit_of))
@@ -159,7 +161,7 @@ pub fn stage_of(message: &str) -> Stage {
     if message.contains(LINKER) { Stage::Link } else { Stage::Compile }
 }
 
-pub fn is_proof(line: &str) -> bool {
+pub fn is_load_report(line: &str) -> bool {
     line.ends_with(" is bytecode") || line.ends_with(" is native code")
 }
 
@@ -169,22 +171,22 @@ fn sections<T>(lines: &[String], heading: impl Fn(&str) -> Option<T>) -> Vec<(T,
     chunks.filter_map(|chunk| Some((heading(&chunk[0])?, &chunk[1..]))).collect()
 }
 
-fn refusal(lines: &[String]) -> Outcome {
+fn refusal(lines: &[String]) -> Observation {
     match lines.iter().position(|line| PANICS.iter().any(|panic| line.contains(panic))) {
-        Some(start) => Outcome::Panicked(message(lines[start..].iter())),
-        None => Outcome::Rejected(message(lines.iter())),
+        Some(start) => Observation::Panicked(message(lines[start..].iter())),
+        None => Observation::Rejected(message(lines.iter())),
     }
 }
 
-fn ending(lines: &[String], is_complete: bool, signal: Option<i32>) -> Outcome {
-    let observations: Vec<_> = lines.iter().filter_map(|line| Observation::parse(line)).collect();
-    if is_complete && !observations.is_empty() {
-        return Outcome::Finished(observations);
+fn of_started_program(lines: &[String], is_complete: bool, signal: Option<i32>) -> Observation {
+    let readings: Vec<_> = lines.iter().filter_map(|line| Reading::parse(line)).collect();
+    if is_complete && !readings.is_empty() {
+        return Observation::Finished(readings);
     }
     let is_ours = |line: &str| {
-        is_proof(line) || Observation::parse(line).is_some() || line.starts_with("signal ")
+        is_load_report(line) || Reading::parse(line).is_some() || line.starts_with("signal ")
     };
-    Outcome::Crashed { signal, message: message(lines.iter().filter(|line| !is_ours(line))) }
+    Observation::Crashed { signal, message: message(lines.iter().filter(|line| !is_ours(line))) }
 }
 
 fn message<'a>(lines: impl Iterator<Item = &'a String>) -> String {

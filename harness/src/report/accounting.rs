@@ -10,7 +10,7 @@ use super::finding::{Finding, Sighting, path_as_text};
 use crate::subject::{SweepPlan, Tally};
 use crate::verdict::Failure;
 
-/// The outcome of a campaign. Its `Display` is the report for people.
+/// What a campaign came to. Its `Display` is the report for people.
 #[derive(Debug, Serialize)]
 #[must_use = "a report may hold findings"]
 pub struct Report {
@@ -24,9 +24,9 @@ pub struct Report {
     pub expected_failures: Vec<ExpectedFailure>,
     /// What was left out, and why.
     pub not_run: Vec<NotRun>,
-    /// What could not be checked: bad input, a missing tool, an interruption.
+    /// What could not be checked: bad input, a missing tool, a request to stop.
     pub errors: Vec<String>,
-    /// Each subject's share of the cases.
+    /// What was checked on each subject.
     pub subjects: Vec<SubjectReport>,
     /// The seed of the random cases, if there were any.
     pub seed: Option<u64>,
@@ -66,9 +66,9 @@ pub struct Accounting {
     pub not_run: u64,
 }
 
-/// The position in the report of a known bug.
+/// Names a bug by its position in the report: among the expected failures, or among the findings.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Entry {
+pub(crate) enum BugId {
     Expected(usize),
     Finding(usize),
 }
@@ -156,8 +156,8 @@ impl Report {
     }
 
     pub(crate) fn add_plan(&mut self, subject: &str, plan: &SweepPlan, is_whole: bool) {
-        let share = (!is_whole).then(|| "This shard ran its share of the following.".to_owned());
-        self.subject(subject).covers = share.into_iter().chain(plan.covers.clone()).collect();
+        let caveat = (!is_whole).then(|| "This shard ran its share of the following.".to_owned());
+        self.subject(subject).covers = caveat.into_iter().chain(plan.covers.clone()).collect();
         self.add_gaps(subject, &plan.not_run);
     }
 
@@ -186,20 +186,20 @@ impl Report {
     }
 
     /// Counts failing cases under the bug that they belong to.
-    pub(crate) fn attribute(&mut self, subject: &str, bug: Entry, cases: u64) {
+    pub(crate) fn attribute(&mut self, subject: &str, bug: BugId, cases: u64) {
         match bug {
-            Entry::Expected(at) => {
+            BugId::Expected(at) => {
                 self.expected_failures[at].cases += cases;
                 self.count(subject, |it| it.explained += cases);
             }
-            Entry::Finding(at) => {
+            BugId::Finding(at) => {
                 self.findings[at].cases += cases;
                 self.count(subject, |it| it.found += cases);
             }
         }
     }
 
-    pub(crate) fn add_expected(&mut self, subject: &str, failure: &Failure, file: &Path) -> Entry {
+    pub(crate) fn add_expected(&mut self, subject: &str, failure: &Failure, file: &Path) -> BugId {
         let (subject, summary) = (subject.into(), failure.summary.clone());
         self.expected_failures.push(ExpectedFailure {
             subject,
@@ -207,20 +207,20 @@ impl Report {
             file: file.into(),
             cases: 0,
         });
-        Entry::Expected(self.expected_failures.len() - 1)
+        BugId::Expected(self.expected_failures.len() - 1)
     }
 
     /// An earlier finding on the same subject with the cause of `finding`.
-    pub(crate) fn with_cause_of(&self, finding: &Finding) -> Option<Entry> {
+    pub(crate) fn with_cause_of(&self, finding: &Finding) -> Option<BugId> {
         let is_it = |it: &Finding| (&it.subject, &it.cause) == (&finding.subject, &finding.cause);
-        self.findings.iter().position(is_it).map(Entry::Finding)
+        self.findings.iter().position(is_it).map(BugId::Finding)
     }
 
     /// Lists `finding` by itself, or as a further sighting: of `parent`, or else of a finding on another
     /// subject that fails in just the same way. Of one subject's variants, the shortest is shown.
-    pub(crate) fn add_finding(&mut self, mut finding: Finding, parent: Option<Entry>) -> Entry {
+    pub(crate) fn add_finding(&mut self, mut finding: Finding, parent: Option<BugId>) -> BugId {
         let is_parent = |(at, it): (usize, &Finding)| match parent {
-            Some(parent) => parent == Entry::Finding(at),
+            Some(parent) => parent == BugId::Finding(at),
             None => {
                 it.subject != finding.subject
                     && (it.convention, &it.cause, &it.symptom)
@@ -229,7 +229,7 @@ impl Report {
         };
         let Some(at) = self.findings.iter().enumerate().position(is_parent) else {
             self.findings.push(Finding { seconds: self.elapsed(), ..finding });
-            return Entry::Finding(self.findings.len() - 1);
+            return BugId::Finding(self.findings.len() - 1);
         };
         let shown = &mut self.findings[at];
         if shown.subject == finding.subject
@@ -241,7 +241,7 @@ impl Report {
         }
         shown.label = shown.label.take().or(finding.label);
         shown.also.push(Sighting { subject: finding.subject, file: finding.file });
-        Entry::Finding(at)
+        BugId::Finding(at)
     }
 
     fn count(&mut self, name: &str, change: impl Fn(&mut Accounting)) {
