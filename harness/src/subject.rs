@@ -16,6 +16,9 @@ use crate::verdict::{Failing, Failure, ReproducerFile, Verdict};
 /// The parts of a language that a case uses, by name.
 pub type Features = BTreeSet<String>;
 
+/// The switch that changes nothing.
+pub const NO_SWITCH: &str = "";
+
 /// A case of one convention. Its serde form is the `[case]` table of a case file, so a change
 /// to that form is a change of the archive's format.
 pub trait Case: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static {

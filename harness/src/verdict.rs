@@ -57,6 +57,9 @@ impl Failure {
     /// either, by chance.
     pub const MISCOMPILED: &str = "miscompiled";
 
+    /// The symptom of machine code that takes its process down, so that no instruction can be named.
+    pub const KILLS_ITS_WORKER: &str = "kills its worker";
+
     /// Adds a paragraph to the detail.
     pub fn add_note(&mut self, note: &str) {
         self.detail = format!("{}\n\n{note}", self.detail.trim_end()).trim_start().to_owned();

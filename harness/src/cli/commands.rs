@@ -127,9 +127,8 @@ pub fn minimise(campaign: &Campaign, selections: &[Selection], path: &Path) -> R
         conventions::machine_level(&mut Artifact { campaign, selections, bytes })?;
     }
     let report = campaign.report();
-    let is_explained = !report.findings.is_empty()
-        || !report.expected_failures.is_empty()
-        || !report.errors.is_empty();
+    let is_explained =
+        !report.findings.is_empty() || report.accounting.explained > 0 || !report.errors.is_empty();
     ensure!(is_explained, "nothing to minimise: {} does not fail on this subject", path.display());
     Ok(())
 }

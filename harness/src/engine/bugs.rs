@@ -16,8 +16,8 @@ use anyhow::Result;
 
 use crate::archive::Evidence;
 use crate::report::BugId;
-use crate::subject::{Case, Features, Runner};
-use crate::verdict::Failing;
+use crate::subject::{Case, Features, NO_SWITCH, Runner};
+use crate::verdict::{Failing, Failure};
 
 /// A marked case, or a finding of this run.
 pub(super) struct Bug<C> {
@@ -82,9 +82,10 @@ impl<C: Case> Bugs<C> {
 
     /// The bug that `failing` is by rule 1 or 2, which need no run.
     pub fn recognise(&self, failing: &Failing<C>) -> Option<Arc<Bug<C>>> {
+        let names_the_fault =
+            C::IS_MACHINE_LEVEL && failing.failure.symptom != Failure::KILLS_ITS_WORKER;
         let is_it = |bug: &&Arc<Bug<C>>| {
-            bug.symptom == failing.failure.symptom
-                && (C::IS_MACHINE_LEVEL || bug.case == failing.case)
+            bug.symptom == failing.failure.symptom && (names_the_fault || bug.case == failing.case)
         };
         self.0.read().unwrap().iter().find(is_it).cloned()
     }
@@ -93,7 +94,8 @@ impl<C: Case> Bugs<C> {
     pub fn recognise_minimal(&self, failing: &Failing<C>) -> Option<Arc<Bug<C>>> {
         let features = failing.case.features();
         let is_it = |bug: &&Arc<Bug<C>>| {
-            bug.evidence.allows(&bug.symptom, &failing.failure.symptom)
+            !C::IS_MACHINE_LEVEL
+                && bug.evidence.allows(&bug.symptom, &failing.failure.symptom)
                 && bug.evidence.fits(&features, &[])
         };
         self.0.read().unwrap().iter().find(is_it).cloned()
@@ -123,7 +125,7 @@ impl<C: Case> Bugs<C> {
                 return Ok(found);
             }
             let started = Instant::now();
-            let pairs = Vec::from_iter(round.iter().map(|&(at, bug)| (&**bug, &failures[at].case)));
+            let pairs = Vec::from_iter(round.iter().map(|&(at, bug)| (&**bug, failures[at])));
             let cured = are_cured(runner, &pairs)?;
             for (&(at, bug), _) in round.iter().zip(cured).filter(|&(_, cured)| cured) {
                 bug.charge(started.elapsed() / round.len() as u32);
@@ -133,24 +135,36 @@ impl<C: Case> Bugs<C> {
     }
 }
 
-/// For each bug and case, whether all of the bug's cures cure both that case and the bug's own.
-/// The trials go to the runner together, since a GHC takes long to start.
-fn are_cured<C: Case>(runner: &mut dyn Runner<C>, pairs: &[(&Bug<C>, &C)]) -> Result<Vec<bool>> {
-    let mut unverified = Vec::from_iter(pairs.iter().map(|&(bug, _)| (bug, &bug.case)));
-    unverified.retain(|(bug, _)| bug.cures_hold.get().is_none());
-    unverified.sort_by_key(|&(bug, _)| std::ptr::from_ref(bug));
-    unverified.dedup_by_key(|&mut (bug, _)| std::ptr::from_ref(bug));
-    let groups = Vec::from_iter(unverified.iter().chain(pairs).map(|(bug, case)| bug.trials(case)));
-    let mut passes = runner.passes_under(&groups.concat())?.into_iter();
+/// For each bug and failure, whether all of the bug's cures cure both that failure and the bug's own
+/// case. The trials go to the runner together, since a GHC takes long to start.
+fn are_cured<C: Case>(
+    runner: &mut dyn Runner<C>,
+    pairs: &[(&Bug<C>, &Failing<C>)],
+) -> Result<Vec<bool>> {
+    let mut unverified = Vec::from_iter(pairs.iter().map(|&(bug, _)| bug));
+    unverified.retain(|bug| bug.cures_hold.get().is_none());
+    unverified.sort_by_key(|&bug| std::ptr::from_ref(bug));
+    unverified.dedup_by_key(|&mut bug| std::ptr::from_ref(bug));
+    // A failure that does not repeat would seem cured by anything, so it is also tried with no switch.
+    // An error of the compiler's own does repeat, and costs a GHC several runs.
+    let unswitched = Vec::from_iter(pairs.iter().map(|(_, Failing { case, failure })| {
+        Vec::from_iter((!failure.kind.starts_with("compiler-")).then_some((case, NO_SWITCH)))
+    }));
+    let on_own_cases = Vec::from_iter(unverified.iter().map(|bug| bug.trials(&bug.case)));
+    let on_failures = Vec::from_iter(pairs.iter().map(|(bug, failing)| bug.trials(&failing.case)));
+    let trials = [on_own_cases.concat(), unswitched.concat(), on_failures.concat()].concat();
+    let mut passes = runner.passes_under(&trials)?.into_iter();
     crate::stop::check()?;
-    let mut cured =
-        groups.iter().map(|it| passes.by_ref().take(it.len()).fold(true, |all, it| all & it));
-    for ((bug, _), holds) in unverified.iter().zip(cured.by_ref()) {
-        bug.cures_hold.set(holds).ok();
+    let mut count_passes =
+        |group: &Vec<_>| passes.by_ref().take(group.len()).filter(|it| *it).count();
+
+    for (bug, trials) in unverified.iter().zip(&on_own_cases) {
+        bug.cures_hold.set(count_passes(trials) == trials.len()).ok();
     }
-    Ok(pairs
-        .iter()
-        .zip(cured)
-        .map(|((bug, _), it)| it && bug.cures_hold.get() == Some(&true))
-        .collect())
+    let repeats = Vec::from_iter(unswitched.iter().map(|trials| count_passes(trials) == 0));
+    let cured = on_failures.iter().map(|trials| count_passes(trials) == trials.len());
+    let all_hold = |(((bug, _), cured), repeats): ((&(&Bug<C>, _), bool), bool)| {
+        cured && repeats && bug.cures_hold.get() == Some(&true)
+    };
+    Ok(pairs.iter().zip(cured).zip(repeats).map(all_hold).collect())
 }

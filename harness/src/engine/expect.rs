@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::campaign::Campaign;
 use super::cures::Cures;
-use super::minimise::{confirm, control_of};
+use super::marks::second_opinion;
+use super::minimise::control_of;
 use crate::archive::{self, CaseFile, CaseFiles, Evidence, Stored, case_text};
 use crate::subject::{Case, Runner, Subject, Tally};
 use crate::verdict::{Failing, Verdict};
@@ -36,7 +37,7 @@ impl Campaign {
                 let is_marked = is_own && stored.file.is_expected_on(&name);
                 let case = &stored.file.case;
                 let is_settled = !is_marked && !matches!(verdict, Verdict::Fails(_));
-                match if is_settled { verdict } else { confirm(runner, case)? } {
+                match if is_settled { verdict } else { second_opinion(runner, case, verdict)? } {
                     Verdict::Fails(failure) => {
                         let failing = Failing { case: case.clone(), failure: *failure };
                         self.mark(subject, runner, stored, is_own, &failing)?;
@@ -44,11 +45,7 @@ impl Campaign {
                     verdict => {
                         if is_marked && verdict == Verdict::Agrees {
                             archive::rewrite(&stored.path, &stored.file.clone().unmarked(&name))?;
-                            tally
-                                .counts
-                                .entry("marks dropped".into())
-                                .and_modify(|it| *it += 1)
-                                .or_insert(1);
+                            *tally.counts.entry("marks dropped".into()).or_default() += 1;
                         }
                         tally.add(case, verdict);
                     }
@@ -84,13 +81,21 @@ impl Campaign {
         let is_unchanged = is_as_recorded
             && (old.control.is_none() || old.control == new.control)
             && (old.evidence.is_none() || old.evidence == new.evidence);
-        let others = old.clone().unmarked(&name);
-        let path = if is_own
-            && (is_unchanged || others.expected_failure.is_empty() && old.subject == name)
-        {
+        let mut others = old.clone().unmarked(&name);
+        let corpus = &self.options.corpus;
+        let path = if is_own && is_unchanged {
             new.expected_failure.clone_from(&old.expected_failure);
-            if is_unchanged && !old.failure.summary.is_empty() {
+            // A summary can quote a stray value, which would change the file on every run.
+            if !old.failure.summary.is_empty() {
                 new.failure.summary.clone_from(&old.failure.summary);
+            }
+            archive::rewrite(path, &new.marked(&name))?;
+            path.clone()
+        } else if is_own && old.subject == name {
+            // The file is this subject's own, so it is the others that move to a new one.
+            if let Some(first) = others.expected_failure.first() {
+                others.subject = first.clone();
+                archive::store(corpus, &others, &[])?;
             }
             archive::rewrite(path, &new.marked(&name))?;
             path.clone()
@@ -99,8 +104,7 @@ impl Campaign {
                 archive::rewrite(path, &others)?;
             }
             let new = new.marked(&name);
-            let path =
-                archive::store(&self.options.corpus, &new, &subject.reproducer(&failing.case))?;
+            let path = archive::store(corpus, &new, &subject.reproducer(&failing.case))?;
             archive::rewrite(&path, &new).map(|()| path)?
         };
         let id = self.report().add_expected(&name, &failing.failure, &path);

@@ -37,6 +37,16 @@ impl Findings {
         self.0.iter().filter(|it| !it.is_minimal && is_alike(&it.failure)).count()
     }
 
+    /// The finding that a failure joins because there was no time to minimise it: the first with its
+    /// symptom, or the first that was itself cut short if this one got somewhere.
+    pub fn unfinished_twin<C: Case>(&self, inquiry: &Inquiry<C>) -> Option<BugId> {
+        let twin = self.0.iter().find(|it| {
+            it.failure.symptom == inquiry.smallest().failure.symptom
+                && (inquiry.is_untouched() || !inquiry.is_minimal && !it.is_minimal)
+        });
+        twin.map(|it| it.id)
+    }
+
     /// Archives and reports the smallest case of `inquiry`. An error in archiving is returned beside
     /// the finding, so that the finding is not lost with it.
     pub fn publish<C: Case>(
@@ -47,16 +57,6 @@ impl Findings {
         inquiry: Inquiry<C>,
     ) -> Result<(BugId, Result<()>)> {
         let mut failing = inquiry.smallest().clone();
-        // Another job may have published the same bug meanwhile. And of the failures that there was
-        // no time to minimise, only the first with each symptom is archived.
-        let unfinished_twin = self.0.iter().find(|it| {
-            it.failure.symptom == failing.failure.symptom
-                && (inquiry.is_untouched() || !inquiry.is_minimal && !it.is_minimal)
-        });
-        let twin = bugs.recognise(&failing).map(|bug| bug.id);
-        if let Some(id) = twin.or(unfinished_twin.map(|it| it.id)) {
-            return Ok((id, Ok(())));
-        }
         let cures = inquiry.cures.clone().unwrap_or_default();
         let parent = self.parent_of(&failing.failure, inquiry.cures.as_ref());
         failing.failure.label = label(&subject.name(), &failing, &cures).or(failing.failure.label);

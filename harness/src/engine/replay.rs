@@ -1,6 +1,6 @@
 //! The driver of archived cases. They are run as they are, and never minimised.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -23,7 +23,7 @@ impl Campaign {
 
         let bar = self.options.progress_bar(name.clone(), Some(unmarked.len() as u64), "cases")?;
         let failures = Mutex::new(Vec::new());
-        self.in_chunks(subject, &unmarked, |runner, chunk| {
+        let replayed = self.in_chunks(subject, &unmarked, |runner, chunk| {
             let cases = Vec::from_iter(chunk.iter().map(|stored| stored.file.case.clone()));
             let mut tally = Tally::default();
             for ((&stored, case), mut verdict) in
@@ -43,32 +43,41 @@ impl Campaign {
             self.report().add_tally(&name, &tally);
             bar.inc(chunk.len() as u64);
             Ok(())
-        })?;
+        });
         let mut failures = failures.into_inner().unwrap();
-        if failures.is_empty() {
-            return Ok(());
-        }
         failures.sort_by_key(|(stored, _)| &stored.path);
 
-        let in_corpus = self.marked_in_corpus(&name);
-        let identity = |stored: &Stored<C>| stored.path.canonicalize().ok();
-        let mut seen = HashSet::<_>::from_iter(marked.into_iter().map(identity));
-        let others = cases.iter().filter(is_marked).chain(&in_corpus);
-        let others = Vec::from_iter(others.filter(|stored| seen.insert(identity(stored))));
-        bugs.extend(self.hold_to_marks(subject, &others, false)?);
-        let bugs = Bugs::new(bugs);
-        self.in_chunks(subject, &failures, |runner, chunk| {
-            let explained =
-                bugs.explain(runner, &Vec::from_iter(chunk.iter().map(|it| &it.1)), 0)?;
-            for ((stored, failing), bug) in chunk.iter().zip(explained) {
-                let id = match bug {
-                    Some(bug) => bug.id,
-                    None => self.report_archived(subject, stored, failing.failure.clone())?,
-                };
-                self.report().attribute(&name, id, 1);
+        // After an error, each failure that has not been explained is still a finding.
+        let explained = Mutex::new(HashMap::new());
+        let outcome = replayed.and_then(|()| {
+            if failures.is_empty() {
+                return Ok(());
             }
-            Ok(())
-        })
+            let in_corpus = self.marked_in_corpus(&name);
+            let identity = |stored: &Stored<C>| stored.path.canonicalize().ok();
+            let mut seen = HashSet::<_>::from_iter(marked.into_iter().map(identity));
+            let others = cases.iter().filter(is_marked).chain(&in_corpus);
+            let others = Vec::from_iter(others.filter(|stored| seen.insert(identity(stored))));
+            bugs.extend(self.hold_to_marks(subject, &others, false)?);
+            let bugs = Bugs::new(bugs);
+            self.in_chunks(subject, &failures, |runner, chunk| {
+                let known =
+                    bugs.explain(runner, &Vec::from_iter(chunk.iter().map(|it| &it.1)), 0)?;
+                let ids =
+                    chunk.iter().zip(known).filter_map(|(it, bug)| Some((&it.0.path, bug?.id)));
+                explained.lock().unwrap().extend(ids.map(|(path, id)| (path.clone(), id)));
+                Ok(())
+            })
+        });
+        let explained = explained.into_inner().unwrap();
+        for (stored, Failing { failure, .. }) in failures {
+            let id = match explained.get(&stored.path) {
+                Some(&id) => id,
+                None => self.report_archived(subject, stored, failure)?,
+            };
+            self.report().attribute(&name, id, 1);
+        }
+        outcome
     }
 
     /// Replays every case of the subject's convention in the corpus.

@@ -141,6 +141,16 @@ fn recorded_cures_that_no_longer_cure_the_marked_case_explain_nothing() {
 }
 
 #[test]
+fn a_failure_that_does_not_repeat_is_not_run_and_never_explained() {
+    let seen = Failing {
+        case: word("cba"),
+        failure: Failure { symptom: "wrong".into(), ..Failure::default() },
+    };
+    let report = run(&marked("one"), |it| it.investigate(&Toy::with(&[("ab", "one")]), seen));
+    assert_eq!((report.accounting.explained, report.accounting.not_run), (0, 1));
+}
+
+#[test]
 fn without_cures_the_minimal_case_must_have_just_the_marked_features() {
     let toy = Toy::with(&[("ab", "none"), ("ba", "none"), ("acccb", "none")]);
     check(&marked("none"), &toy, &["dbad"]).assert_clean();

@@ -14,7 +14,7 @@ use super::inquiry::{Conclusion, Inquiry};
 use crate::archive::{CaseFile, Provisional};
 use crate::stop;
 use crate::subject::{Case, Runner, Subject, Tally};
-use crate::verdict::Failing;
+use crate::verdict::{Failing, Failure};
 
 /// Minimising ends this long before the triage does, so that its result can still be confirmed.
 const TIME_TO_CONFIRM: Duration = Duration::from_millis(1_200);
@@ -125,27 +125,32 @@ impl<'a, C: Case> Triage<'a, C> {
             (by(allowance, TIME_TO_CONFIRM), by(2 * allowance, Duration::ZERO));
         let mut inquiry = Inquiry::new(failing);
         let concluded = stop::by(Some(end_by), || inquiry.pursue(runner, &self.bugs, minimise_by));
-        let mut archived = Ok(());
+        let report = |id| self.campaign.report().attribute(&self.name, id, count);
         match &concluded {
-            Ok(Some(Conclusion::Known(id))) => {
-                self.campaign.report().attribute(&self.name, *id, count)
-            }
+            Ok(Some(Conclusion::Known(id))) => report(*id),
             Ok(Some(Conclusion::NotRun(reason))) => {
                 self.campaign.report().add_unrun(&self.name, reason, count)
             }
             Ok(Some(Conclusion::New) | None) | Err(_) => {
                 let mut findings = self.findings.lock().unwrap();
-                let (failure, known) = (inquiry.smallest().failure.clone(), self.bugs.count());
-                let published =
-                    findings.publish(self.campaign, self.subject, &self.bugs, inquiry)?;
-                if self.bugs.count() > known {
-                    self.bar.println(format!("found {}: {}", failure.kind, failure.summary));
+                let Failure { kind, summary, .. } = inquiry.smallest().failure.clone();
+                // Another job may have published the same bug meanwhile.
+                if let Some(bug) = self.bugs.recognise(inquiry.smallest()) {
+                    report(bug.id);
+                } else if let Some(id) = findings.unfinished_twin(&inquiry) {
+                    // It may be another bug, so its provisional file stays.
+                    report(id);
+                    return concluded.map(drop);
+                } else {
+                    let (id, archived) =
+                        findings.publish(self.campaign, self.subject, &self.bugs, inquiry)?;
+                    self.bar.println(format!("found {kind}: {summary}"));
+                    report(id);
+                    archived?;
                 }
-                self.campaign.report().attribute(&self.name, published.0, count);
-                archived = published.1;
             }
         }
         provisional.into_iter().for_each(Provisional::withdraw);
-        concluded.and(archived)
+        concluded.map(drop)
     }
 }

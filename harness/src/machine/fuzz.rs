@@ -79,7 +79,7 @@ impl<M: Machine> Fuzzer<M> {
                 campaign.investigate(&self.subject, Failing { case, failure })
             });
             // A failure that does not repeat was the host's doing, and counts as not run.
-            if report.accounting.not_run == 0 {
+            if report.cases > 0 || !report.findings.is_empty() || report.accounting.not_run == 0 {
                 report.assert_clean();
                 self.expected.push(class);
             }

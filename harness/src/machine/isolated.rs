@@ -199,18 +199,16 @@ impl<M: Machine> Runner<M::Case> for WorkerRunner<'_, M> {
     /// Wrong registers or memory can only be the subject's doing. A hang or a lost worker may have
     /// been the host's.
     fn is_conclusive(&self, failure: &Failure) -> bool {
-        failure.kind != "hang" && failure.cause != KILLED
+        failure.kind != "hang" && failure.cause != Failure::KILLS_ITS_WORKER
     }
 }
-
-const KILLED: &str = "kills its worker";
 
 fn killed(status: ExitStatus) -> Failure {
     let how = status.signal().map_or_else(|| status.to_string(), signal_name);
     Failure {
         kind: "crash".into(),
-        symptom: KILLED.into(),
-        cause: KILLED.into(),
+        symptom: Failure::KILLS_ITS_WORKER.into(),
+        cause: Failure::KILLS_ITS_WORKER.into(),
         summary: format!("the subject took its worker process down ({how})"),
         ..Failure::default()
     }

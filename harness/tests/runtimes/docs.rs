@@ -67,7 +67,8 @@ fn run(script: &str, ghc: &Path) -> Completion {
 fn each_known_bug_has_a_heading() {
     let page = read(&repository().join("docs/bugs.md"));
     let headings = page.lines().filter_map(|line| Some(line.strip_prefix("### ")?.to_owned()));
-    let files = ["haskell-program", "lisp-form"].map(|it| case_files(&repository().join("corpus").join(it)));
+    let files = ["haskell-program", "lisp-form"]
+        .map(|it| case_files(&repository().join("corpus").join(it)));
     let names = files.iter().flatten().map(|file| {
         let label = read(file).parse::<toml::Table>().unwrap()["failure"]["label"].clone();
         label.as_str().unwrap().split(' ').next().unwrap().to_owned()

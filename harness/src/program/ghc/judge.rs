@@ -72,7 +72,7 @@ pub fn judge(
 fn refusal_for(limit: Limit) -> &'static str {
     match limit {
         Limit::Spill { .. } => "tuple too big for the bytecode compiler",
-        Limit::LoneVector => "vector",
+        Limit::LoneVector => ": vector",
         Limit::VectorInRegister => "SIMD vector operations are not available",
     }
 }

@@ -9,7 +9,7 @@ use super::switches::{self, OBJECT_CODE};
 use super::toolchain::{BatchConditions, Toolchain};
 use super::workspace::Workspace;
 use crate::subject::Runner;
-use crate::verdict::{Failing, Verdict};
+use crate::verdict::{Failing, Failure, Verdict};
 
 /// Starting GHC and linking cost about as much as this many small programs.
 const PROGRAMS_PER_RUN: usize = 32;
@@ -103,7 +103,9 @@ impl Runner<Program> for ProgramRunner<'_> {
                 return Ok(compiled);
             }
         }
-        let conditions = BatchConditions { most_hangs: Some(1), ..BatchConditions::default() };
+        // A hang has this symptom too, and one smaller case that shows it is enough.
+        let most_hangs = (original.failure.symptom == Failure::MISCOMPILED).then_some(1);
+        let conditions = BatchConditions { most_hangs, ..BatchConditions::default() };
         let judgements = self.judge_together(programs, conditions)?;
         Ok(self.verdicts(programs, judgements))
     }

@@ -2,6 +2,8 @@
 
 use callcheck_model::haskell::{Feature, Features, Mode, Program, Side};
 
+use crate::subject::NO_SWITCH;
+
 /// Each turns off one part of `-O`, in the order in which the parts run.
 const OPTIMISATIONS: [&str; 14] = [
     "-fno-unbox-small-strict-fields",
@@ -48,6 +50,8 @@ pub(super) fn apply(switch: &str, program: &Program) -> Option<(Program, Option<
         return is_relevant.then(|| (program.clone(), Some(option)));
     } else if let Some(name) = switch.strip_prefix(WITHOUT) {
         program.without(Features::of(program).iter().find(|it| it.to_string() == name)?)?
+    } else if switch == NO_SWITCH {
+        program.clone()
     } else if switch == OBJECT_CODE && program.has_bytecode() {
         let mode = Mode { native_optimised: optimised || native_optimised, ..Mode::default() };
         Program { mode, ..program.all_on(Side::Native) }

@@ -10,12 +10,11 @@ use callcheck_model::choices::Choices;
 
 use super::case::FormCase;
 use super::server::{CompiledServer, Effort, Server, lisp_string};
+use crate::subject::NO_SWITCH;
 
 const SAMPLE_SIZE: usize = 24;
 /// For the whole of one request. The Lisp limits the trial itself.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// The switch that changes nothing.
-const NONE: &str = "";
 
 /// Ordinary forms that pass. A switch that bears on few of them is narrow, and one that breaks any is
 /// harmful.
@@ -74,7 +73,7 @@ impl<'a> Switchboard<'a> {
         }
         let (mut choices, mut forms) = (Choices::random(0), Vec::new());
         for form in (0..SAMPLE_SIZE).map(|_| FormCase::random(&mut choices)) {
-            if self.passes_under(&[(&form, NONE)])? == [true] {
+            if self.passes_under(&[(&form, NO_SWITCH)])? == [true] {
                 let switches = self.bearing_on(&form)?;
                 forms.push((form, switches));
             }
