@@ -14,7 +14,15 @@ const MOST_NEIGHBOURS: usize = 2_000;
 /// Runs `case` alone, a few times if it passes, since some faults show only now and then.
 pub(super) fn confirm<C: Case>(runner: &mut dyn Runner<C>, case: &C) -> Result<Verdict> {
     let mut verdicts = (0..ATTEMPTS_TO_CONFIRM).map(|_| runner.confirm(case));
-    verdicts.find(|it| !matches!(it, Ok(Verdict::Agrees))).unwrap_or(Ok(Verdict::Agrees))
+    let verdict =
+        verdicts.find(|it| !matches!(it, Ok(Verdict::Agrees))).unwrap_or(Ok(Verdict::Agrees))?;
+    let Verdict::NotRun(reason) = verdict else { return Ok(verdict) };
+    // A compiler can be so broken that the reproducer's own code fails, and that clears no case.
+    let mut verdict = runner.check(std::slice::from_ref(case))?.remove(0);
+    if let Verdict::Fails(failure) = &mut verdict {
+        failure.add_note(&format!("It was confirmed without its reproducer: {reason}."));
+    }
+    Ok(verdict)
 }
 
 /// Adds ever smaller cases to `path`, until the last is minimal or `is_enough`. An error or a

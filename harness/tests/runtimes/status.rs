@@ -12,6 +12,7 @@ use crate::{GHCS, LISPS, on_runtime};
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![
         on_runtime("a_compiler_that_always_fails_is_red", "sbcl-sid", always_fails),
+        on_runtime("a_reproducer_that_cannot_run_clears_no_failure", "sbcl-sid", no_reproducer),
         on_runtime("two_ways_to_one_function_are_one_finding", "sbcl-bookworm", two_ways),
         on_runtime("cures_include_the_traced_function", "sbcl-sid", traced_cures),
         on_runtime("cures_include_the_traced_function", "cmucl", traced_cures),
@@ -57,6 +58,16 @@ fn always_fails(lisp: &str) -> Completion {
     let report = run.expect_status(1).json();
     assert_eq!(report["accounting"]["found"], report["cases"]);
     assert_eq!(report["expected_failures"].to_string(), "[]");
+    Completion::Completed
+}
+
+fn no_reproducer(lisp: &str) -> Completion {
+    let folder = Folder::new();
+    let fault = "(miscompile (form) (and (eq (car form) 'floor) (cons 'ceiling (cdr form))))
+        (sb-ext:lock-package (make-package :reproducer))";
+    let (broken, form) = (folder.lisp_with(lisp, fault), "((lambda (a) (floor a 2)) 3)");
+    let run = folder.callcheck(&["check", "--lisp", &broken, form, "--shard=1/2000", "--json"]);
+    assert!(run.expect_status(1).findings("detail")[0].contains("without its reproducer"));
     Completion::Completed
 }
 
