@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// Requests this close together count as one, since `timeout` signals its command and then the
 /// whole process group.
@@ -25,11 +25,14 @@ struct OutOfTime;
 
 /// Catches Ctrl-C and termination. A later, second request ends the process at once.
 pub fn catch_requests() -> Result<()> {
-    Ok(ctrlc::set_handler(|| {
+    let set = ctrlc::set_handler(|| {
         if REQUESTED.get_or_init(Instant::now).elapsed() > ECHO {
             std::process::exit(2);
         }
-    })?)
+    });
+    // The library's own message leaves out what the system said.
+    let Err(ctrlc::Error::System(cause)) = set else { return Ok(set?) };
+    Err(cause).context("cannot catch Ctrl-C")
 }
 
 /// Whether the user has asked the run to end.

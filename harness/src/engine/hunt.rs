@@ -44,6 +44,16 @@ struct Hunt<'a, C> {
     batch_time: Mutex<Duration>,
 }
 
+/// One batch of a hunt.
+#[derive(Clone, Copy)]
+struct Turn {
+    /// How many this shard has begun before it.
+    done: u64,
+    /// Its position among the batches of all shards.
+    number: u64,
+    seed: u64,
+}
+
 impl Campaign {
     /// Checks random cases for as long as `budget`, counted from when the marks have been replayed.
     pub fn hunt<C: Case>(&self, subject: &dyn Subject<C>, budget: Duration) -> Result<()> {
@@ -68,7 +78,7 @@ impl Campaign {
             |_| numbers.lock().unwrap().next().filter(|&(done, _)| done == 0u64 || hunt.has_time()),
             |runner, (done, number)| {
                 let seed = Choices::random(first_seed.wrapping_add(number)).u64(..);
-                hunt.run_batch(runner, number, seed, done == 0)
+                hunt.run_batch(runner, Turn { done, number, seed })
             },
         )
     }
@@ -79,18 +89,12 @@ impl<C: Case> Hunt<'_, C> {
         Instant::now() + *self.batch_time.lock().unwrap() < self.deadline
     }
 
-    fn run_batch(
-        &self,
-        runner: &mut dyn Runner<C>,
-        number: u64,
-        seed: u64,
-        is_first: bool,
-    ) -> Result<()> {
-        let begun = Instant::now();
+    fn run_batch(&self, runner: &mut dyn Runner<C>, turn: Turn) -> Result<()> {
+        let (begun, is_first) = (Instant::now(), turn.done == 0);
         let cut_at = if is_first { self.closing.max(begun + FIRST_BATCH) } else { self.closing };
-        let tally = match runner.check_in_place(Batch::Random(seed))? {
+        let tally = match runner.check_in_place(Batch::Random(turn.seed))? {
             Some(tally) => tally,
-            None => self.draw_and_screen(runner, number, seed, cut_at)?,
+            None => self.draw_and_screen(runner, turn, cut_at)?,
         };
         let mut batch_time = self.batch_time.lock().unwrap();
         *batch_time = (*batch_time + begun.elapsed()) / 2;
@@ -109,13 +113,12 @@ impl<C: Case> Hunt<'_, C> {
     fn draw_and_screen(
         &self,
         runner: &mut dyn Runner<C>,
-        number: u64,
-        seed: u64,
+        Turn { done, number, seed }: Turn,
         cut_at: Instant,
     ) -> Result<Tally<C>> {
         let Draw { counted_as, wanted, cases } =
             self.subject.generate(number, Choices::random(seed));
-        let (to_avoid, mut avoided) = (self.features_to_avoid(number), 0);
+        let (to_avoid, mut avoided) = (self.features_to_avoid(done), 0);
         let is_kept = |case: &C| {
             let features = if to_avoid.is_empty() { Features::new() } else { case.features() };
             let is_avoided = to_avoid.iter().any(|needed| needed.is_subset(&features));
@@ -130,12 +133,12 @@ impl<C: Case> Hunt<'_, C> {
         Ok(tally)
     }
 
-    /// For each bug that the batch with this number should avoid, the features that the bug needs.
-    fn features_to_avoid(&self, number: u64) -> Vec<Features> {
+    /// For each bug that the batch after `done` others should avoid, the features that the bug needs.
+    fn features_to_avoid(&self, done: u64) -> Vec<Features> {
         let margin = *self.batch_time.lock().unwrap() * BATCHES_TO_WIND_DOWN;
         let share = match () {
             _ if Instant::now() + margin > self.closing => Duration::ZERO,
-            _ if number.is_multiple_of(UNRESTRICTED_EVERY) => return Vec::new(),
+            _ if done.is_multiple_of(UNRESTRICTED_EVERY) => return Vec::new(),
             _ => self.started.elapsed() * self.jobs / SHARE_OF_A_BUG,
         };
         self.triage.bugs.needs_of_those_costing(share)

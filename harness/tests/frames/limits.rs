@@ -41,7 +41,10 @@ fn too_few_processes() {
     for subject in ["--object subject.o", "--ghc ./ghc"] {
         let under = |count| complaint(&folder, &format!("-u {count}"), subject);
         let complaints = Vec::from_iter((1..10).map(under));
-        assert!(complaints[3].contains("temporarily unavailable"), "{complaints:?}");
+        assert!(
+            complaints[..4].iter().all(|it| it.contains("temporarily unavailable")),
+            "{complaints:?}"
+        );
     }
 }
 
