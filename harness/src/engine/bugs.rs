@@ -73,11 +73,14 @@ impl<C: Case> Bugs<C> {
         self.0.read().unwrap().len()
     }
 
-    /// For each bug whose failures have taken `time` or more to explain, the features that it needs.
-    pub fn needs_of_those_costing(&self, time: Duration) -> Vec<Features> {
+    /// The features that each bug needs for which `is_avoided` holds. That is given the time which the
+    /// bug has cost, and whether each of its failures has to be minimised for lack of cures.
+    pub fn needs_of(&self, is_avoided: impl Fn(Duration, bool) -> bool) -> Vec<Features> {
         let bugs = self.0.read().unwrap();
-        let costly = bugs.iter().filter(|bug| *bug.cost.lock().unwrap() >= time);
-        costly.map(|bug| bug.evidence.features.clone()).filter(|it| !it.is_empty()).collect()
+        let avoided = bugs
+            .iter()
+            .filter(|bug| is_avoided(*bug.cost.lock().unwrap(), bug.evidence.cures.is_empty()));
+        avoided.map(|bug| bug.evidence.features.clone()).filter(|it| !it.is_empty()).collect()
     }
 
     /// The bug that `failing` is by rule 1 or 2, which need no run.

@@ -59,7 +59,11 @@ impl Findings {
         let mut failing = inquiry.smallest().clone();
         let cures = inquiry.cures.clone().unwrap_or_default();
         let parent = self.parent_of(&failing.failure, inquiry.cures.as_ref());
-        failing.failure.label = label(&subject.name(), &failing, &cures).or(failing.failure.label);
+        if inquiry.is_minimal
+            && let Some(label) = label(&subject.name(), &failing, &cures)
+        {
+            failing.failure.label = Some(label);
+        }
         let evidence = cures.evidence(&failing.case);
 
         let mut file = CaseFile::new(subject.name(), &failing);

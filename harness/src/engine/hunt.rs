@@ -30,6 +30,8 @@ const SHARE_OF_A_BUG: u32 = 50;
 const UNRESTRICTED_EVERY: u64 = 4;
 /// Once there is time left for fewer batches than this, every known bug is avoided.
 const BATCHES_TO_WIND_DOWN: u32 = 5;
+/// Once there is less time left than this, so is every bug whose failures have to be minimised.
+const TIME_TO_MINIMISE: Duration = Duration::from_secs(9);
 
 struct Hunt<'a, C> {
     subject: &'a dyn Subject<C>,
@@ -135,12 +137,14 @@ impl<C: Case> Hunt<'_, C> {
 
     /// For each bug that the batch after `done` others should avoid, the features that the bug needs.
     fn features_to_avoid(&self, done: u64) -> Vec<Features> {
-        let margin = *self.batch_time.lock().unwrap() * BATCHES_TO_WIND_DOWN;
-        let share = match () {
-            _ if Instant::now() + margin > self.closing => Duration::ZERO,
-            _ if done.is_multiple_of(UNRESTRICTED_EVERY) => return Vec::new(),
-            _ => self.started.elapsed() * self.jobs / SHARE_OF_A_BUG,
-        };
-        self.triage.bugs.needs_of_those_costing(share)
+        let left = self.closing.saturating_duration_since(Instant::now());
+        let is_ending = left < *self.batch_time.lock().unwrap() * BATCHES_TO_WIND_DOWN;
+        let is_late = left < TIME_TO_MINIMISE.min((self.closing - self.started) * 2 / 3);
+        let share = self.started.elapsed() * self.jobs / SHARE_OF_A_BUG;
+        self.triage.bugs.needs_of(|cost, needs_minimising| {
+            is_ending
+                || is_late && needs_minimising
+                || cost >= share && !done.is_multiple_of(UNRESTRICTED_EVERY)
+        })
     }
 }

@@ -8,6 +8,7 @@ use crate::subject::{Case, Runner};
 use crate::verdict::{Failing, Verdict};
 
 const ATTEMPTS_TO_CONFIRM: usize = 3;
+const MANY_CANDIDATES: usize = 64;
 /// How many of a case's simplifications are considered as its control.
 const MOST_NEIGHBOURS: usize = 2_000;
 
@@ -32,20 +33,33 @@ pub(super) fn minimise<C: Case>(
     path: &mut Vec<Failing<C>>,
     is_enough: impl Fn(&Failing<C>) -> bool,
 ) -> Result<()> {
-    while let Some(last) = path.last().filter(|last| !is_enough(last))
-        && let Some(smaller) = shrink_once(runner, last)?
-    {
-        path.push(smaller);
+    let mut skipped = 0;
+    while let Some(last) = path.last().filter(|last| !is_enough(last)) {
+        match shrink_once(runner, last, skipped)? {
+            Some((smaller, position)) => {
+                // The candidates before it have just passed, and most would pass again. In a large
+                // case they wait until the others are used up.
+                skipped = if position > MANY_CANDIDATES { position } else { 0 };
+                path.push(smaller);
+            }
+            None if skipped > 0 => skipped = 0,
+            None => break,
+        }
     }
     Ok(())
 }
 
+/// The first smaller case after `skipped` others that fails alike, and where its round began.
 fn shrink_once<C: Case>(
     runner: &mut dyn Runner<C>,
     failing: &Failing<C>,
-) -> Result<Option<Failing<C>>> {
-    let mut candidates = failing.case.smaller().peekable();
-    while candidates.peek().is_some() {
+    skipped: usize,
+) -> Result<Option<(Failing<C>, usize)>> {
+    let mut candidates = failing.case.smaller().skip(skipped).peekable();
+    for position in (skipped..).step_by(runner.cases_per_check()) {
+        if candidates.peek().is_none() {
+            break;
+        }
         let round = Vec::from_iter(candidates.by_ref().take(runner.cases_per_check()));
         let mut smaller = failing_alike(runner, failing, round)?.into_iter();
         let Some(first) = smaller.next() else { continue };
@@ -55,7 +69,8 @@ fn shrink_once<C: Case>(
             let merged = failing.case.merged(&merges[merges.len() - 1], &other.case);
             merges.extend(merged.filter(|it| !merges.contains(it)));
         }
-        return Ok(failing_alike(runner, failing, merges.split_off(1))?.pop().or(Some(first)));
+        let boldest = failing_alike(runner, failing, merges.split_off(1))?.pop();
+        return Ok(Some((boldest.unwrap_or(first), position)));
     }
     Ok(None)
 }

@@ -137,6 +137,25 @@ fn multiple_value_call_may_refuse_what_is_no_function_before_its_arguments() {
 }
 
 #[test]
+fn features_say_how_arguments_and_values_are_matched() {
+    for (body, expected) in [
+        ("((lambda (&optional a (b 1))))", "&optional, a default"),
+        (
+            "((lambda (&optional (a (id 1) b))) 0)",
+            "&optional, a computed default, a supplied-p variable",
+        ),
+        (
+            "((lambda (&rest a)) (values))",
+            "&rest, an argument with no or several values, surplus arguments",
+        ),
+        ("(multiple-value-bind (a) (values))", "multiple-value-bind, no values to bind"),
+    ] {
+        let form: Form = format!("((lambda () {body}))").parse().unwrap();
+        assert_eq!(Vec::from_iter(form.features()).join(", "), expected);
+    }
+}
+
+#[test]
 fn no_outcome_depends_on_which_value_is_true() {
     let truths = "(evenp 2), (< 1 2), (eq :a :a), (eql 1 1), (consp '(1)), (symbolp nil), \
         ((lambda (&optional (a 0 p)) p) 1), ((lambda (&key (a 0 p)) p) :a 1)";

@@ -12,6 +12,8 @@ use super::case::FormCase;
 use super::server::{CompiledServer, Effort, Server, lisp_string};
 use crate::subject::NO_SWITCH;
 
+/// The one switch that changes the case. The Lisp does not know its name, and so switches nothing off.
+const WITHOUT_SIGNALS: &str = "without signals";
 const SAMPLE_SIZE: usize = 24;
 /// For the whole of one request. The Lisp limits the trial itself.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -42,12 +44,15 @@ impl<'a> Switchboard<'a> {
     pub fn switches(&mut self, case: &FormCase) -> Result<Vec<String>> {
         let (mut switches, sample) = (self.bearing_on(case)?, self.sample()?);
         switches.sort_by_cached_key(|it| sample.iter().filter(|(_, own)| own.contains(it)).count());
+        switches.extend(case.interrupted.then(|| WITHOUT_SIGNALS.into()));
         Ok(switches)
     }
 
     pub fn passes_under(&mut self, trials: &[(&FormCase, &str)]) -> Result<Vec<bool>> {
         let passes = |&(case, switch): &(&FormCase, &str)| {
-            let expected = case.form.outcome();
+            let calm = (switch == WITHOUT_SIGNALS)
+                .then(|| FormCase { interrupted: false, ..case.clone() });
+            let (case, expected) = (calm.as_ref().unwrap_or(case), case.form.outcome());
             let expected = lisp_string(&format!("({} {})", expected.values, expected.notes));
             Ok(self.ask(case, &format!(":try {} {expected}", lisp_string(switch)))? == ["passed"])
         };

@@ -118,7 +118,12 @@ impl<'a> Evaluator<'a> {
         argument: Option<Value<'a>>,
         env: &mut Environment,
     ) -> Flow<'a, ()> {
-        let is_computed = !matches!(parameter.default, Expr::Constant(_));
+        let is_computed = match &parameter.default {
+            Expr::Constant(_) => false,
+            // This is what a parameter with no default form has.
+            Expr::Progn(forms) => !forms.is_empty(),
+            _ => true,
+        };
         self.matchings.extend(is_computed.then_some("a computed default"));
         let value = match argument {
             Some(value) => value,

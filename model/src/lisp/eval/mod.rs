@@ -124,6 +124,7 @@ impl<'a> Evaluator<'a> {
         mut env: Environment,
     ) -> Flow<'a> {
         let values = self.values(form, env)?;
+        self.matchings.extend(values.is_empty().then_some("no values to bind"));
         for (index, variable) in variables.iter().enumerate() {
             self.bind(variable, nth_value(&values, index), &mut env)?;
         }
