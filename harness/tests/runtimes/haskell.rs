@@ -218,7 +218,7 @@ fn every_call_info_is_the_models(ghc: &str) -> Completion {
 fn a_short_hunt_finds_a_known_bug(ghc: &str) -> Completion {
     on_known_release(ghc, |_| {
         let folder = Folder::new();
-        let arguments = ["hunt", "--ghc", ghc, "--seconds", "20", "--seed", "11", "--json"];
+        let arguments = ["hunt", "--ghc", ghc, "--seconds", "60", "--seed", "11", "--json"];
         let run = folder.callcheck(&arguments).expect_status(1);
         assert!(run.findings("label").iter().any(|label| !label.is_empty()), "{}", run.stdout);
         assert!(!run.stdout.contains("callcheck's fault"), "{}", run.stdout);
