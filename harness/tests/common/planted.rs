@@ -70,8 +70,8 @@ pub const PLANTS: [Plant; 11] = [
            (sb-ext:without-package-locks
              (setf (sb-int:info :function :source-transform 'list*)
                    (lambda (form env)
-                     (if (and (= (length form) 3) (not *compile-file-pathname*))
-                         `(cons ,(third form) ,(second form))
+                     (if (and (= (length form) 4) (not *compile-file-pathname*))
+                         `(cons ,(third form) (cons ,(second form) ,(fourth form)))
                          (funcall original form env))))))",
     ),
     plant(
